@@ -1,0 +1,47 @@
+"""Lets one formula serve NumPy and JAX."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeAlias, TypeVar
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy or JAX array."""
+Scalar: TypeAlias = Any
+"""A float, or a traced JAX scalar."""
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def namespace(*values: Array) -> Any:
+    """`jax.numpy` if any of the values belongs to JAX, and otherwise `numpy`."""
+    spaces = (v.__array_namespace__() for v in values if hasattr(v, "__array_namespace__"))
+    return next((space for space in spaces if space is not np), np)
+
+
+def float64(function: Callable[P, T]) -> Callable[P, T]:
+    """Run a function with JAX in double precision, leaving the caller's setting alone."""
+
+    @wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        import jax
+
+        with jax.enable_x64(True):
+            return function(*args, **kwargs)
+
+    return wrapper
+
+
+def gauss_legendre(order: int) -> tuple[Array, Array]:
+    """Nodes and weights on [0, 1]."""
+    nodes, weights = np.polynomial.legendre.leggauss(order)
+    return (nodes + 1) / 2, weights / 2
+
+
+def in_batches(function: Callable[[Array], Array], rows: Array, size: int) -> Array:
+    """Apply a jitted function to rows, `size` at a time, so that it is compiled only once."""
+    padded = rows[np.minimum(np.arange(-(-len(rows) // size) * size), len(rows) - 1)]
+    parts = [np.asarray(function(padded[i : i + size])) for i in range(0, len(padded), size)]
+    return np.concatenate(parts)[: len(rows)]

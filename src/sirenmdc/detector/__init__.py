@@ -1,0 +1,1 @@
+"""What a network of interferometers makes of a merger: S/N and Fisher matrices."""

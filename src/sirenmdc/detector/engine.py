@@ -1,0 +1,145 @@
+"""S/N and Fisher matrices from full waveforms, with the Earth's rotation.
+
+Modes of different m beat against each other, ever faster towards low frequency, where the beats
+integrate to nothing. A grid that cannot follow them aliases them instead, so each cross term is
+faded out where the grid stops resolving it. That is what lets a hundred-odd frequencies do.
+"""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from sirenmdc.arrays import Array, float64, in_batches
+from sirenmdc.detector import waveform
+from sirenmdc.detector.network import F_MIN, Network
+from sirenmdc.detector.source import (
+    DAY_S,
+    SOLAR_MASS_S,
+    Sources,
+    component_masses,
+    symmetric_ratio,
+)
+
+GWFAST_PARAMETERS = "Mc eta dL theta phi iota psi tcoal Phicoal chi1z chi2z"
+_INTRINSIC = np.array([0, 1, 9, 10])
+_M = np.arange(1, 5)
+_SUM_OVER_L = (_M[:, None] == waveform.MODES[:, 1]).astype(float)
+
+
+@float64
+def snr(network: Network, sources: Sources) -> Array:
+    """The norm of each source's strain in the network."""
+
+    def batch(points: Array) -> Array:
+        edges = _edges(points)
+        return _snr(network, points, edges, waveform.modes(_centres(edges), _intrinsic(points)))
+
+    return in_batches(batch, _points(sources), waveform.BATCH)
+
+
+@float64
+def fisher(network: Network, sources: Sources) -> Array:
+    """(n, 11, 11) in ln Mc_det, delta, ln dL, then as in `Sources` with the time in seconds."""
+
+    def batch(points: Array) -> Array:
+        edges = _edges(points)
+        h_lm = waveform.modes(_centres(edges), _intrinsic(points))
+        slopes = [_slope(_centres(edges), points, axis) for axis in _INTRINSIC]
+        return _fisher(network, points, edges, h_lm, jnp.stack(slopes, axis=-1))
+
+    return in_batches(batch, _points(sources), waveform.BATCH)
+
+
+def in_gwfast_parameters(matrices: Array, sources: Sources) -> Array:
+    """The result of `fisher` in `GWFAST_PARAMETERS`. It has no such form at equal masses."""
+    jacobian = np.ones(matrices.shape[:2])
+    jacobian[:, 0] = 1 / sources.chirp_mass
+    jacobian[:, 1] = -2 / sources.delta
+    jacobian[:, 2] = 1 / sources.luminosity_distance
+    return matrices * jacobian[:, :, None] * jacobian[:, None, :]
+
+
+def _points(sources: Sources) -> Array:
+    columns = sources._replace(tcoal=sources.tcoal % 1 * DAY_S)[3:]
+    log_mass, log_distance = np.log(sources.chirp_mass), np.log(sources.luminosity_distance)
+    return np.column_stack([log_mass, sources.delta, log_distance, *columns])
+
+
+def _intrinsic(points: Array) -> Array:
+    return np.column_stack([*component_masses(np.exp(points[:, 0]), points[:, 1]), points[:, 9:]])
+
+
+def _edges(points: Array) -> Array:
+    total_mass = np.exp(points[:, 0]) * symmetric_ratio(points[:, 1]) ** -0.6
+    band = np.maximum(waveform.MAX_TOTAL_MASS / total_mass, 1.0)
+    # Closer towards the merger, where the beats are slow enough to count.
+    steps = np.linspace(0, 1, waveform.N_FREQUENCIES + 1)
+    return F_MIN * band[:, None] ** (steps * (1.5 - 0.5 * steps))
+
+
+def _centres(edges: Array) -> Array:
+    return (edges[..., 1:] * edges[..., :-1]) ** 0.5
+
+
+def _time_to_merger(log_chirp_mass: Array, frequency: Array) -> Array:
+    """Seconds, for the m = 2 modes, at leading order."""
+    mass_s = SOLAR_MASS_S * np.e**log_chirp_mass
+    return 5 / 256 * mass_s ** (-5 / 3) * (np.pi * frequency) ** (-8 / 3)
+
+
+def _slope(frequency: Array, points: Array, axis: int) -> Array:
+    """A central difference: it reuses the compiled waveform, which autodiff would not."""
+    radians = 2 * np.pi * F_MIN * _time_to_merger(points[:, 0], F_MIN)
+    step = np.minimum(1e-3 / radians, 1e-6) * (1 if axis == 0 else 10)
+    low, high = {0: (-np.inf, np.inf), 1: (0.0, 1.0)}.get(axis, (-1.0, 1.0))
+    below, above = points.copy(), points.copy()
+    below[:, axis] = np.maximum(points[:, axis] - step, low)
+    above[:, axis] = np.minimum(points[:, axis] + step, high)
+    h_below, h_above = (waveform.modes(frequency, _intrinsic(p)) for p in (below, above))
+    return (h_above - h_below) / (above - below)[:, axis, None, None]
+
+
+def _strain(network: Network, point: Array, frequency: Array, h_lm: Array) -> Array:
+    """(detector, m, frequency), less the factor exp(2 pi i f tcoal), which no norm can see."""
+    log_chirp_mass, _, log_distance, theta, phi, iota, psi, tcoal, phase = point[:9]
+    plus, cross = waveform.harmonics(iota)
+    h_plus, h_cross = (_SUM_OVER_L * plus) @ h_lm, 1j * ((_SUM_OVER_L * cross) @ h_lm)
+    time = (tcoal - _time_to_merger(log_chirp_mass, frequency)) / DAY_S
+    shift = tcoal - jax.lax.stop_gradient(tcoal)
+    strains = []
+    for detector in network:
+        f_plus, f_cross, delay = detector.response(theta, phi, psi, time)
+        factor = jnp.exp(1j * (2 * np.pi * frequency * (delay + shift) - phase) - log_distance)
+        strains.append((f_plus * h_plus + f_cross * h_cross) * factor)
+    return jnp.stack(strains)
+
+
+def _metric(network: Network, point: Array, edges: Array) -> Array:
+    """Weights (detector, m, m', frequency) of the inner product."""
+    lag = (_M / 2) ** (8 / 3)
+    radians_per_cell = 2 * np.pi * jnp.diff(edges) * _time_to_merger(point[0], _centres(edges))
+    beat = np.abs(lag[:, None] - lag)[:, :, None] * radians_per_cell
+    resolved = jnp.exp(-((beat / 4) ** 4))
+    return jnp.stack([detector.noise.weights(edges) * resolved for detector in network])
+
+
+@partial(jax.jit, static_argnums=0)
+@partial(jax.vmap, in_axes=(None, 0, 0, 0))
+def _snr(network: Network, point: Array, edges: Array, h_lm: Array) -> Array:
+    h = _strain(network, point, _centres(edges), h_lm)
+    power = (h[:, :, None] * h[:, None].conj()).real
+    return jnp.sqrt(jnp.sum(power * _metric(network, point, edges)))
+
+
+@partial(jax.jit, static_argnums=0)
+@partial(jax.vmap, in_axes=(None, 0, 0, 0, 0))
+def _fisher(network: Network, point: Array, edges: Array, h_lm: Array, slopes: Array) -> Array:
+    def strain(moved: Array) -> Array:
+        linear = h_lm + jnp.sum(slopes * (moved - point)[_INTRINSIC], axis=-1)
+        return _strain(network, moved, _centres(edges), linear)
+
+    dh = jax.jacfwd(strain)(point)
+    weighted = jnp.sum(_metric(network, point, edges)[..., None] * dh[:, None], axis=2)
+    return jnp.einsum("dmfi,dmfj->ij", dh.conj(), weighted).real

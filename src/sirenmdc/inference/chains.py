@@ -1,0 +1,47 @@
+"""Markov chains with a fixed kernel, whose convergence can be measured."""
+
+import numpy as np
+from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
+
+from sirenmdc.arrays import Array
+from sirenmdc.inference.moves import LogDensity, Moves, State
+from sirenmdc.inference.tables import BATCH
+
+MAX_R_HAT = 1.01
+_WARM_UP = 3, 8
+_MAX_STEPS = 64_000
+_MAX_CLOUD = 8192
+
+
+def run_chains(cloud: Array, log_density: LogDensity, size: int, rng: np.random.Generator) -> Array:
+    """(chain, step, dimension), run on from the cloud until they agree and hold `size` effective
+    draws, or until `_MAX_STEPS`. The caller checks which.
+    """
+    state, moves, seen = State(cloud, log_density(cloud)), Moves(cloud, rng), []
+    for _ in range(_WARM_UP[0]):
+        for _ in range(_WARM_UP[1]):
+            state = moves.step(state, log_density, tune=True)
+        seen.append(state.position)
+        moves = Moves(np.concatenate(seen), rng, moves.stride)
+
+    chosen = rng.choice(len(cloud), 2 * BATCH, replace=False)
+    state, steps, length = State(*(field[chosen] for field in state)), [], 400
+    while True:
+        while len(steps) < length:
+            state = moves.step(state, log_density)
+            steps.append(state.position)
+        chains = np.stack(steps, axis=1)
+        done = effective_size(chains).min() >= size and r_hat(chains).max() < MAX_R_HAT
+        if done or length >= _MAX_STEPS:
+            return chains
+        length = int(1.4 * length)
+        history = chains.reshape(-1, cloud.shape[1])
+        moves = Moves(rng.choice(history, _MAX_CLOUD, replace=False), rng, moves.stride)
+
+
+def effective_size(chains: Array) -> Array:
+    return np.minimum(effective_sample_size(chains), chains.shape[0] * chains.shape[1])
+
+
+def r_hat(chains: Array) -> Array:
+    return split_gelman_rubin(chains)

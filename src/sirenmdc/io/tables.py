@@ -1,0 +1,81 @@
+"""CSV tables of numbers, as people and spreadsheets save them."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sirenmdc.arrays import Array
+from sirenmdc.errors import UserError
+from sirenmdc.io.files import existing, replacing
+
+MAX_BYTES = 500_000_000
+_SEPARATORS = ",;\t| "
+
+
+class Table:
+    """The rows under the first line that names the `wanted` columns, in any letter case."""
+
+    def __init__(self, path: Path, wanted: Sequence[str]) -> None:
+        if existing(path).stat().st_size > MAX_BYTES:
+            raise UserError(f"{path} is larger than {MAX_BYTES // 10**6} MB; split it")
+        self.path = path
+        try:
+            lines = path.read_text(encoding="utf-8-sig").splitlines()
+            start, self._separator, header = self._find_header(lines, wanted)
+            reader = csv.reader(lines[start + 1 :], delimiter=self._separator, skipinitialspace=True)
+            rows = {start + 1 + reader.line_num: row for row in reader if not _is_filler(row)}
+        except (UnicodeDecodeError, csv.Error) as error:
+            raise UserError(f"{path} is not CSV in UTF-8; save it as that") from error
+        if not rows:
+            raise UserError(f"{path} has no rows under its header; add some")
+        for line, row in rows.items():
+            if len(row) < len(header) or any(cell.strip() for cell in row[len(header) :]):
+                raise UserError(
+                    f"{path}, line {line}: {len(row)} values under {len(header)} names; "
+                    "give one value for each column"
+                )
+        cells = [row[: len(header)] for row in rows.values()]
+        self._cells = pd.DataFrame(cells, index=list(rows), columns=header)
+        self.numbers = {name: self._parse(name) for name in wanted}
+
+    def require(self, good: Array, rule: str) -> None:
+        if not np.all(good):
+            raise UserError(f"{self.path}, line {self._cells.index[np.argmin(good)]}: {rule}")
+
+    def write(self, path: Path, added: Mapping[str, Array]) -> None:
+        """Write the columns that were read, and those in `added`."""
+        with replacing(path) as partial:
+            pd.DataFrame(self.numbers | dict(added)).to_csv(partial, index=False)
+
+    def _find_header(self, lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
+        missing = list(wanted)
+        for start, line in enumerate(lines[:100]):
+            for separator in _SEPARATORS:
+                cells = csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)
+                header = [cell.strip().lower() for cell in next(cells)]
+                absent = [name for name in wanted if name.lower() not in header]
+                if not absent:
+                    while not header[-1]:
+                        header.pop()
+                    return start, separator, header
+                missing = min(missing, absent, key=len)
+        raise UserError(f"{self.path} has no column named {', '.join(missing)}; add it")
+
+    def _parse(self, name: str) -> Array:
+        cells = self._cells[name.lower()]
+        if cells.ndim > 1:
+            raise UserError(f"{self.path} has two columns named {name}; remove one")
+        plain = cells.str.strip().str.replace("\N{MINUS SIGN}", "-")
+        if self._separator == ";":  # The mark of a spreadsheet that writes decimal commas.
+            plain = plain.str.replace(",", ".")
+        values = pd.to_numeric(plain, errors="coerce").to_numpy(float)
+        good = np.isfinite(values)
+        self.require(good, f"{name} is {cells.iloc[good.argmin()]!r}; write a plain number")
+        return values
+
+
+def _is_filler(row: list[str]) -> bool:
+    return not "".join(row).strip() or row[0].startswith("#")

@@ -1,0 +1,1 @@
+"""The population model. Every formula takes NumPy or JAX arrays, and answers in kind."""

@@ -1,0 +1,56 @@
+"""Distances in a flat universe of matter and a cosmological constant."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sirenmdc.arrays import Array, Scalar, gauss_legendre, namespace
+
+Z_MAX = 100.0
+_C_IN_GPC_KM_S_MPC = 299.792458
+_NODES, _WEIGHTS = gauss_legendre(20)
+_Z_KNOTS = np.geomspace(1e-6, 2 * Z_MAX, 256)
+
+
+class FlatLCDM(NamedTuple):
+    """Distances are in Gpc."""
+
+    H0: Scalar
+    Om0: Scalar
+
+    def hubble(self, z: Array) -> Array:
+        """H(z) in km/s/Mpc."""
+        return self.H0 * (self.Om0 * (1 + z) ** 3 + 1 - self.Om0) ** 0.5
+
+    def comoving_distance(self, z: Array) -> Array:
+        """The integral of c dz / H, taken in u = (1 + z)^(-1/2), where it is smooth to z = inf."""
+        xp = namespace(z, *self)
+        span = -xp.expm1(-xp.log1p(z) / 2)
+        u = 1 - xp.asarray(span)[..., None] * _NODES
+        integrand = 2 / (u * u * u * self.hubble(1 / (u * u) - 1))
+        return _C_IN_GPC_KM_S_MPC * span * (integrand @ _WEIGHTS)
+
+    def luminosity_distance(self, z: Array) -> Array:
+        return (1 + z) * self.comoving_distance(z)
+
+    def volume_element(self, z: Array, distance: Array) -> Array:
+        """dVc/dz over the whole sky, at z and its luminosity distance."""
+        return 4 * np.pi * (distance / (1 + z)) ** 2 * _C_IN_GPC_KM_S_MPC / self.hubble(z)
+
+    def distance_slope(self, z: Array, distance: Array) -> Array:
+        """d(dL)/dz, at z and its luminosity distance."""
+        return distance / (1 + z) + (1 + z) * _C_IN_GPC_KM_S_MPC / self.hubble(z)
+
+    def redshift(self, distance: Array) -> Array:
+        """Cubic Hermite interpolation of ln z in ln dL, continued straight past its knots."""
+        xp = namespace(distance, *self)
+        knots = self.luminosity_distance(_Z_KNOTS)
+        x, y = xp.log(knots), xp.log(_Z_KNOTS)
+        slope = knots / (_Z_KNOTS * self.distance_slope(_Z_KNOTS, knots))
+        wanted = xp.log(distance)
+        inside = xp.clip(wanted, x[0], x[-1])
+        i = xp.clip(xp.searchsorted(x, inside) - 1, 0, len(x) - 2)
+        step, rise = x[i + 1] - x[i], y[i + 1] - y[i]
+        t = (inside - x[i]) / step
+        bend = (1 - t) * (slope[i] * step - rise) - t * (slope[i + 1] * step - rise)
+        return xp.exp(y[i] + t * rise + t * (1 - t) * bend + wanted - inside)

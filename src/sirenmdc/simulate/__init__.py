@@ -1,0 +1,1 @@
+"""From a population to what analysts get: measurements, posterior samples and injections."""

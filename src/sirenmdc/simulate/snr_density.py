@@ -1,0 +1,72 @@
+"""How the S/N of a binary of given masses is distributed over spins and angles."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, map_coordinates
+
+from sirenmdc.arrays import Array
+from sirenmdc.detector.grids import unbiased_knots
+from sirenmdc.detector.network import Network
+from sirenmdc.detector.source import N_NUISANCE, symmetric_ratio, with_nuisance
+from sirenmdc.randomness import generator, sobol
+
+if TYPE_CHECKING:
+    from sirenmdc.detector.surrogate import Surrogate
+
+_SCORE = np.linspace(-8.0, 4.0, 385)
+_SOURCES, _PER_SPIN = 2**16, 64
+_STRAY = 1e-6
+"""The weight of a unit Gaussian that stands for tails too rare to tabulate. It falls faster than
+any prior on the distance rises, as a constant floor would not."""
+
+
+class SnrDensity(NamedTuple):
+    """The density of w = ln(S/N dL / sqrt(eta)), on knots in ln(total mass) and delta."""
+
+    log_mass: Array
+    delta: Array
+    mean: Array
+    deviation: Array
+    score: Array  # (w - mean) / deviation
+    density: Array  # per unit score
+
+    @classmethod
+    def build(cls, network: Network, surrogate: "Surrogate") -> "SnrDensity":
+        rng = generator(0, "snr density")
+        spins = sobol(rng, _SOURCES // _PER_SPIN, 2).repeat(_PER_SPIN, axis=0)
+        unit = np.column_stack([sobol(rng, _SOURCES, N_NUISANCE - 2), spins])
+        means, deviations, densities = [], [], []
+        for w in surrogate.scan(network, with_nuisance(None, None, None, unit), _PER_SPIN):
+            means.append(w.mean(axis=1, dtype=float))
+            deviations.append(w.std(axis=1, dtype=float))
+            densities.append(list(map(_histogram, (w.T - means[-1]).T / deviations[-1][:, None])))
+        log_mass, delta = surrogate.mass_axes
+        mean = unbiased_knots(np.array(means), 2)
+        return cls(log_mass, delta, mean, np.array(deviations), _SCORE, np.float32(densities))
+
+    def __call__(self, snr: Array, total_mass: Array, delta: Array, distance: Array) -> Array:
+        """The density of the true S/N, per unit S/N. It is zero for masses off the table."""
+        knots = _position(np.log(total_mass), self.log_mass), _position(delta, self.delta)
+        deviation = map_coordinates(self.deviation, knots, order=1, cval=np.inf)
+        w = np.log(snr * distance / np.sqrt(symmetric_ratio(delta)))
+        score = (w - map_coordinates(self.mean, knots, order=1)) / deviation
+        bulk = map_coordinates(self.density, (*knots, _position(score, self.score)), order=1)
+        return (bulk + _STRAY * np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)) / (deviation * snr)
+
+    def horizon(self, snr: float) -> float:
+        """Gpc: no source farther away reaches this S/N."""
+        top = self.score[len(self.score) - 1 - (self.density[..., ::-1] > 0).argmax(axis=-1)]
+        loudest = np.exp(self.mean + top * self.deviation) * np.sqrt(symmetric_ratio(self.delta))
+        return float(loudest.max() / snr)
+
+
+def _position(x: Array, axis: Array) -> Array:
+    return (x - axis[0]) / (axis[1] - axis[0])
+
+
+def _histogram(scores: Array) -> Array:
+    bins = np.clip(_position(scores, _SCORE) + 0.5, 0, len(_SCORE) - 1).astype(np.intp)
+    counts = np.bincount(bins, minlength=len(_SCORE))
+    # Smoothed by about 1% in S/N, which is the scatter that the beats between modes add.
+    return gaussian_filter1d(counts / (len(scores) * (_SCORE[1] - _SCORE[0])), 0.7)
