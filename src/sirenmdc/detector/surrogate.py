@@ -6,8 +6,8 @@ tabulated here. Left out are the beats between modes of different m and the Eart
 Both scatter single sources, and average out over spins and sky positions.
 """
 
-from functools import partial
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -49,7 +49,9 @@ class Surrogate(NamedTuple):
     def build(cls, network: Network) -> "Surrogate":
         # Waveforms scale with the total mass, so those of one solar mass serve for all.
         lowest = F_MIN * np.exp(_LOG_MASS[0])
-        edges = np.geomspace(lowest, waveform.MF_MAX / SOLAR_MASS_S, _PIECES * waveform.N_FREQUENCIES + 1)
+        edges = np.geomspace(
+            lowest, waveform.MF_MAX / SOLAR_MASS_S, _PIECES * waveform.N_FREQUENCIES + 1
+        )
         delta, chi_1, chi_2 = np.array(list(product(*_AXES[1:]))).T
         intrinsic = np.column_stack([(1 + delta) / 2, (1 - delta) / 2, chi_1, chi_2])
         pieces = np.sqrt(edges[1:] * edges[:-1]).reshape(_PIECES, 1, -1).repeat(waveform.BATCH, 1)

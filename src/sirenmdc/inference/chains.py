@@ -1,4 +1,7 @@
-"""Markov chains with a fixed kernel, whose convergence can be measured."""
+"""Markov chains whose convergence can be measured.
+
+The moves are refitted to the chains' history ever more rarely, so the adaptation dies away.
+"""
 
 import numpy as np
 from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
@@ -8,9 +11,9 @@ from sirenmdc.inference.moves import LogDensity, Moves, State
 from sirenmdc.inference.tables import BATCH
 
 MAX_R_HAT = 1.01
-_WARM_UP = 3, 8
+_WARM_UP_ROUNDS, _WARM_UP_STEPS = 3, 4
 _MAX_STEPS = 64_000
-_MAX_CLOUD = 8192
+_MAX_CLOUD = 12_000
 
 
 def run_chains(cloud: Array, log_density: LogDensity, size: int, rng: np.random.Generator) -> Array:
@@ -18,14 +21,14 @@ def run_chains(cloud: Array, log_density: LogDensity, size: int, rng: np.random.
     draws, or until `_MAX_STEPS`. The caller checks which.
     """
     state, moves, seen = State(cloud, log_density(cloud)), Moves(cloud, rng), []
-    for _ in range(_WARM_UP[0]):
-        for _ in range(_WARM_UP[1]):
-            state = moves.step(state, log_density, tune=True)
+    for _ in range(_WARM_UP_ROUNDS):
+        for _ in range(_WARM_UP_STEPS):
+            state = moves.step(state, log_density)
         seen.append(state.position)
-        moves = Moves(np.concatenate(seen), rng, moves.stride)
+        moves = Moves(np.concatenate(seen), rng)
 
-    chosen = rng.choice(len(cloud), 2 * BATCH, replace=False)
-    state, steps, length = State(*(field[chosen] for field in state)), [], 400
+    chosen = rng.choice(len(cloud), BATCH, replace=False)
+    state, steps, length = State(*(field[chosen] for field in state)), [], 500
     while True:
         while len(steps) < length:
             state = moves.step(state, log_density)
@@ -36,7 +39,7 @@ def run_chains(cloud: Array, log_density: LogDensity, size: int, rng: np.random.
             return chains
         length = int(1.4 * length)
         history = chains.reshape(-1, cloud.shape[1])
-        moves = Moves(rng.choice(history, _MAX_CLOUD, replace=False), rng, moves.stride)
+        moves = Moves(rng.choice(history, _MAX_CLOUD, replace=False), rng)
 
 
 def effective_size(chains: Array) -> Array:

@@ -41,12 +41,19 @@ def correct(
     cloud: Array, proposal: Target, exact: Target, size: int, rng: np.random.Generator
 ) -> Result | None:
     """At least `size` effective draws, or None if the proposal is too rough to be corrected."""
-    log_weight, estimate = _weigh(rng.choice(cloud, _PILOT, replace=False), proposal, exact)
+    pilot = rng.choice(cloud, _PILOT, replace=False)
+    log_weight, estimate = _weigh(pilot, proposal, exact)
+    if not np.isfinite(log_weight).any():
+        event = exact.likelihood.least_possible_event(exact.prior.points(pilot[:BATCH]))
+        raise FitError(
+            f"event {event} is impossible in every population that fits the rest; "
+            "widen the priors, or remove it"
+        )
     if not _is_efficient(log_weight):
         return None
     if not estimate.passes_guards.any():
         raise FitError(_GUARD_FAILS)
-    rounds, n_draws = [], 1.5 * size
+    rounds, n_draws = [], 1.35 * size
     while True:
         rounds.append(_draw(cloud, proposal, exact, n_draws, rng))
         log_weight = np.concatenate([one.log_weight for one in rounds])

@@ -27,7 +27,7 @@ def fit(full: MonteCarlo, prior: Prior, size: int, rng: np.random.Generator) -> 
     sort_along_curve(full.events)
     sort_along_curve(full.injections)
     order = rng.permutation(full.n_events)
-    cloud = rng.normal(size=(_PARTICLES, prior.dimension))
+    cloud = prior.draw(_PARTICLES, rng)
     previous: LogDensity = prior.log_density
     with tqdm(unit=" calls", unit_scale=True, mininterval=5) as progress:
         for n_events, fineness in _stages(full.n_events):

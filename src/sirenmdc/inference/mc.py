@@ -75,6 +75,10 @@ class MonteCarlo:
         starts = range(0, len(points), BATCH)
         return Estimate.join(self._estimate(points[i : i + BATCH]) for i in starts)
 
+    def least_possible_event(self, points: Array) -> int:
+        """The event whose integral is zero at the most of up to `BATCH` points."""
+        return int(np.sum(self._event_sums(build_tables(points, self.grid))[0] == 0, 0).argmax())
+
     def _estimate(self, points: Array) -> Estimate:
         tables = build_tables(points, self.grid)
         event, event_squares = self._event_sums(tables)

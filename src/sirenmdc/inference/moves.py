@@ -1,16 +1,23 @@
 """Metropolis moves for many chains at once, shaped by a cloud of earlier points."""
 
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.transport import Transport
 
 LogDensity = Callable[[Array], Array]
-_DEGREES = 8.0
-_ACCEPTANCE = 0.3
+_DEGREES = 10.0
+_POINTS_PER_COMPONENT = 500
+_MAX_COMPONENTS = 20
+_STRIDES = np.array([1, 1, 1, 1, 0.7, 0.3])
+"""1 proposes an independent point; the short ones get a chain out of a corner."""
+_JUMPS = 0.1
 
 
 class State(NamedTuple):
@@ -19,32 +26,55 @@ class State(NamedTuple):
 
 
 class Moves:
-    """Proposals are Crank-Nicolson steps under a Student-t in the cloud's whitened coordinates,
-    as in pocoMC, and differences between points of the cloud, which can cross between modes.
+    """Crank-Nicolson steps under a Student-t, as in pocoMC, here one of a mixture fitted to the
+    straightened cloud; and differences between points of the cloud, which can cross between modes.
     """
 
-    def __init__(self, cloud: Array, rng: np.random.Generator, stride: float = 0.7) -> None:
+    def __init__(self, cloud: Array, rng: np.random.Generator) -> None:
         self._cloud, self._transport, self._rng = cloud, Transport(cloud), rng
-        self.stride = stride
-        """From 0, which stays put, to 1, which proposes independent points."""
+        white = self._transport.whiten(cloud)
+        size = int(np.clip(len(cloud) // _POINTS_PER_COMPONENT, 1, _MAX_COMPONENTS))
+        mixture = GaussianMixture(size, reg_covar=0.01, tol=0.005, max_iter=40)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            mixture.set_params(random_state=rng.integers(2**32)).fit(white)
+        self._means, self._roots = mixture.means_, np.linalg.cholesky(mixture.covariances_)
+        self._inverse_roots = np.linalg.inv(self._roots)
+        # Flattened, so that rare corners are proposed more often than they were seen.
+        self._log_shares = np.log(mixture.weights_)[:, None] / 2
+        self._log_peaks = self._log_shares - np.linalg.slogdet(self._roots)[1][:, None]
 
-    def step(self, state: State, log_density: LogDensity, *, tune: bool = False) -> State:
-        rng, (n_chains, dimension) = self._rng, state.position.shape
-        white = self._transport.whiten(state.position)
-        radius = _DEGREES + np.sum(white**2, axis=1)
-        spread = self.stride * np.sqrt(radius / rng.chisquare(_DEGREES + dimension, n_chains))
-        moved = np.sqrt(1 - self.stride**2) * white + spread[:, None] * rng.normal(size=white.shape)
-        proposal = self._transport.restore(moved)
-        bias = (_DEGREES + dimension) / 2 * np.log((_DEGREES + np.sum(moved**2, axis=1)) / radius)
-
-        jumps = rng.random(n_chains) < 0.15
+    def step(self, state: State, log_density: LogDensity) -> State:
+        rng, n_chains = self._rng, len(state.position)
+        proposal, bias = self._crank_nicolson(state.position)
+        jumps = rng.random(n_chains) < _JUMPS
         first, second = self._cloud[rng.integers(len(self._cloud), size=(2, jumps.sum()))]
-        reach = rng.choice([0.1, 0.3, 0.3, 1.0], (jumps.sum(), 1))
+        reach = rng.choice([0.03, 0.1, 0.3, 1.0], (jumps.sum(), 1))
         proposal[jumps], bias[jumps] = state.position[jumps] + reach * (first - second), 0
 
         proposed = log_density(proposal)
         accept = proposed + bias + rng.exponential(size=n_chains) > state.log_density
-        if tune:
-            self.stride = min(self.stride * np.exp(accept[~jumps].mean() - _ACCEPTANCE), 1.0)
         position = np.where(accept[:, None], proposal, state.position)
         return State(position, np.where(accept, proposed, state.log_density))
+
+    def _crank_nicolson(self, position: Array) -> tuple[Array, Array]:
+        """A proposal that is reversible under the mixture, and the log ratio that corrects it."""
+        rng, (n_chains, dimension) = self._rng, position.shape
+        local, log_parts = self._components(self._transport.whiten(position))
+        stride = rng.choice(_STRIDES, n_chains)
+        # A full stride forgets the start: its component, and its distance from the centre.
+        remembers = stride < 1
+        odds = np.where(remembers, log_parts, self._log_shares)
+        owner = np.argmax(odds + rng.gumbel(size=odds.shape), axis=0)
+        start = local[owner, np.arange(n_chains)]
+        radius = _DEGREES + remembers * np.sum(start**2, axis=1)
+        spread = stride * np.sqrt(radius / rng.chisquare(_DEGREES + remembers * dimension))
+        end = np.sqrt(1 - stride**2) * start.T + spread * rng.normal(size=start.T.shape)
+        white = self._means[owner] + np.einsum("nij,jn->ni", self._roots[owner], end)
+        bias = np.logaddexp.reduce(log_parts) - np.logaddexp.reduce(self._components(white)[1])
+        return self._transport.restore(white), bias
+
+    def _components(self, white: Array) -> tuple[Array, Array]:
+        """For each component, the points in its own coordinates and their weighted log density."""
+        local = (white - self._means[:, None]) @ self._inverse_roots.mT
+        falloff = (_DEGREES + white.shape[1]) / 2 * np.log1p(np.sum(local**2, axis=2) / _DEGREES)
+        return local, self._log_peaks - falloff

@@ -1,15 +1,16 @@
 """The hyperprior, in the coordinates that the sampler moves in.
 
 R0 only scales the rate, so it is integrated out in closed form and drawn afterwards. The other
-parameters are mapped so that their prior is a unit Gaussian, which has no edges.
+parameters are sampled as ln(value - origin). A change of cosmology rescales the masses and
+1 + z, so the posterior's ridges are nearly straight in those coordinates.
 """
 
 import numpy as np
-from scipy.special import gammainc, gammaincc, gammainccinv, gammaincinv, ndtr
+from scipy.special import gammainc, gammaincc, gammainccinv, gammaincinv
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.mc import Estimate
-from sirenmdc.models.parameters import NAMES, Bounds
+from sirenmdc.models.parameters import NAMES, PARAMETERS, Bounds
 
 
 class Prior:
@@ -17,15 +18,20 @@ class Prior:
 
     def __init__(self, bounds: Bounds) -> None:
         self._low, self._high = np.array([bounds[name] for name in NAMES[:-1]]).T
+        self._origin = np.array([PARAMETERS[name].origin for name in NAMES[:-1]])
         self._rate_bounds = np.array(bounds["R0"])
-        self.dimension = len(self._low)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        return np.log(rng.uniform(self._low, self._high, (count, len(self._low))) - self._origin)
 
     def log_density(self, position: Array) -> Array:
-        return -np.sum(position**2, axis=1) / 2
+        low, high = np.log(self._low - self._origin), np.log(self._high - self._origin)
+        inside = np.all((position >= low) & (position <= high), axis=1)
+        return np.where(inside, position.sum(axis=1), -np.inf)
 
     def points(self, position: Array) -> Array:
-        """Hyperparameters at R0 = 1, for rows of sampler coordinates."""
-        shape = self._low + (self._high - self._low) * ndtr(position)
+        """Hyperparameters at R0 = 1, for rows of sampler coordinates inside the prior."""
+        shape = np.clip(self._origin + np.exp(position), self._low, self._high)
         return np.column_stack([shape, np.ones(len(position))])
 
     def log_marginal(self, estimate: Estimate, n_events: int) -> Array:

@@ -18,7 +18,7 @@ _MEMORY = 0.45
 
 def bridge(cloud: Array, old: LogDensity, new: LogDensity, rng: np.random.Generator) -> Array:
     """Temper draws of `old` through old^(1 - beta) new^beta, into draws of `new`."""
-    beta, stride = 0.0, 0.7
+    beta = 0.0
     while beta < 1:
         before, after = old(cloud), new(cloud)
         alive = np.isfinite(after)
@@ -30,9 +30,7 @@ def bridge(cloud: Array, old: LogDensity, new: LogDensity, rng: np.random.Genera
         state = State(cloud[picked], ((1 - beta) * before + beta * after)[picked])
         # After a loss of nearly all the particles, the survivors no longer span the space.
         shape = state.position if alive.mean() > 0.2 else cloud
-        moves = Moves(shape, rng, stride)
-        cloud = _mix(state, moves, partial(_between, old, new, beta))
-        stride = moves.stride
+        cloud = _mix(state, Moves(shape, rng), partial(_between, old, new, beta))
     return cloud
 
 
@@ -53,7 +51,7 @@ def _mix(state: State, moves: Moves, log_density: LogDensity) -> Array:
     """Move until every coordinate has half forgotten where it began."""
     start = state.position
     for _ in range(_MAX_MOVES):
-        state = moves.step(state, log_density, tune=True)
+        state = moves.step(state, log_density)
         travelled = np.mean((state.position - start) ** 2, axis=0)
         if np.all(travelled > 2 * (1 - _MEMORY) * state.position.var(axis=0)):
             break

@@ -68,7 +68,11 @@ def _run(columns: tuple, start: int, stop: int) -> tuple:
 @njit(inline="always")
 def _at(tables: tuple, point: int) -> tuple:
     mass, distance = tables[0][point], tables[1][point]
-    scales = np.float32(tables[2][point]), np.float32(tables[3][point]), np.float32(tables[4][point])
+    scales = (
+        np.float32(tables[2][point]),
+        np.float32(tables[3][point]),
+        np.float32(tables[4][point]),
+    )
     return mass[0], mass[1], distance[0], distance[1], scales[0], scales[1], scales[2]
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from tqdm import tqdm
 
 from sirenmdc.arrays import Array
@@ -19,7 +20,10 @@ class Target(NamedTuple):
     progress: tqdm
 
     def __call__(self, position: Array) -> Array:
-        return self.evaluate(position)[0]
+        log_density = self.prior.log_density(position)
+        if (inside := np.isfinite(log_density)).any():
+            log_density[inside] = self.evaluate(position[inside])[0]
+        return log_density
 
     def evaluate(self, position: Array) -> tuple[Array, Estimate]:
         """The log posterior without guards, and the estimate at R0 = 1 behind it."""

@@ -40,6 +40,13 @@ class Injections(NamedTuple):
     total_generated: float
 
 
+def check_cut(cut: float, floor: float, observed_snr: Array) -> None:
+    if not cut >= floor:
+        raise UserError(f"the S/N cut {cut:g} is below the floor, {floor:g}; raise the cut")
+    if not np.any(observed_snr > cut):
+        raise UserError(f"no event passes S/N {cut:g}, so its catalogue is empty; lower the cut")
+
+
 def write_events(
     path: Path, samples: Iterable[Draws], per_event: int, names: Sequence[str], snr: Array,
     attributes: hdf5.Attributes,

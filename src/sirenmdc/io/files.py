@@ -13,7 +13,7 @@ from sirenmdc.errors import UserError
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary name that becomes `path` once the block has ended and the data are on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         yield partial
         sync(partial)

@@ -1,6 +1,7 @@
 """CSV tables of numbers, as people and spreadsheets save them."""
 
 import csv
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -25,7 +26,9 @@ class Table:
         try:
             lines = path.read_text(encoding="utf-8-sig").splitlines()
             start, self._separator, header = self._find_header(lines, wanted)
-            reader = csv.reader(lines[start + 1 :], delimiter=self._separator, skipinitialspace=True)
+            reader = csv.reader(
+                lines[start + 1 :], delimiter=self._separator, skipinitialspace=True
+            )
             rows = {start + 1 + reader.line_num: row for row in reader if not _is_filler(row)}
         except (UnicodeDecodeError, csv.Error) as error:
             raise UserError(f"{path} is not CSV in UTF-8; save it as that") from error
@@ -45,10 +48,16 @@ class Table:
         if not np.all(good):
             raise UserError(f"{self.path}, line {self._cells.index[np.argmin(good)]}: {rule}")
 
-    def write(self, path: Path, added: Mapping[str, Array]) -> None:
-        """Write the columns that were read, and those in `added`."""
+    def write(self, path: Path, added: Mapping[str, Array], *, keep: bool = False) -> None:
+        """Write the columns that were read and those in `added`; with `keep`, the others too."""
+        others = self._cells.drop(
+            columns=[name.lower() for name in (*self.numbers, *added)], errors="ignore"
+        )
+        frames = [pd.DataFrame(self.numbers), pd.DataFrame(added)]
+        if keep:
+            frames.insert(1, others.map(_inert).rename(columns=_inert).reset_index(drop=True))
         with replacing(path) as partial:
-            pd.DataFrame(self.numbers | dict(added)).to_csv(partial, index=False)
+            pd.concat(frames, axis=1).to_csv(partial, index=False)
 
     def _find_header(self, lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
         missing = list(wanted)
@@ -79,3 +88,10 @@ class Table:
 
 def _is_filler(row: list[str]) -> bool:
     return not "".join(row).strip() or row[0].startswith("#")
+
+
+def _inert(cell: str) -> str:
+    """Text that a spreadsheet would run as a formula is quoted, so that it stays text."""
+    cell = cell.strip()
+    is_formula = cell.startswith(("=", "+", "-", "@")) and not re.fullmatch(r"[-+\d.,eE]+", cell)
+    return f"'{cell}" if is_formula else cell

@@ -11,22 +11,23 @@ class Parameter(NamedTuple):
     unit: str
     prior: tuple[float, float]  # uniform; Table 1 of the study
     valid: tuple[float, float]  # no prior or value may leave this range
+    origin: float = 0.0  # ln(value - origin) is a coordinate in which posteriors are simple
 
 
 PARAMETERS = {
     "H0": Parameter(r"H_0", "km/s/Mpc", (20.0, 200.0), (5.0, 500.0)),
-    "Om0": Parameter(r"\Omega_{\rm m,0}", "", (0.01, 0.99), (0.001, 1.0)),
-    "alpha": Parameter(r"\alpha", "", (1.5, 12.0), (-15.0, 15.0)),
-    "beta": Parameter(r"\beta", "", (-4.0, 12.0), (-15.0, 15.0)),
-    "delta_m": Parameter(r"\delta_m", "M☉", (0.01, 10.0), (0.001, 20.0)),
+    "Om0": Parameter(r"\Omega_{\rm m,0}", "", (0.01, 0.99), (0.001, 1.0), -0.1),
+    "alpha": Parameter(r"\alpha", "", (1.5, 12.0), (-15.0, 15.0), -30.0),
+    "beta": Parameter(r"\beta", "", (-4.0, 12.0), (-15.0, 15.0), -30.0),
+    "delta_m": Parameter(r"\delta_m", "M☉", (0.01, 10.0), (0.001, 20.0), -5.0),
     "m_low": Parameter(r"m_{\rm low}", "M☉", (2.0, 10.0), (1.0, 15.0)),
     "m_high": Parameter(r"m_{\rm high}", "M☉", (50.0, 200.0), (35.0, 1000.0)),
     "mu_g": Parameter(r"\mu_g", "M☉", (20.0, 50.0), (15.0, 200.0)),
     "sigma_g": Parameter(r"\sigma_g", "M☉", (0.4, 10.0), (0.2, 50.0)),
-    "lambda_g": Parameter(r"\lambda_g", "", (0.01, 0.99), (0.0, 1.0)),
-    "gamma": Parameter(r"\gamma", "", (0.0, 15.0), (-10.0, 20.0)),
-    "kappa": Parameter(r"\kappa", "", (0.0, 20.0), (0.0, 30.0)),
-    "z_p": Parameter(r"z_p", "", (0.0, 5.0), (0.0, 20.0)),
+    "lambda_g": Parameter(r"\lambda_g", "", (0.01, 0.99), (0.0, 1.0), -0.02),
+    "gamma": Parameter(r"\gamma", "", (0.0, 15.0), (-10.0, 20.0), -11.0),
+    "kappa": Parameter(r"\kappa", "", (0.0, 20.0), (0.0, 30.0), -3.0),
+    "z_p": Parameter(r"z_p", "", (0.0, 5.0), (0.0, 20.0), -1.0),
     "R0": Parameter(r"R_0", "Gpc⁻³ yr⁻¹", (0.01, 100.0), (1e-6, 1e6)),
 }
 NAMES = tuple(PARAMETERS)

@@ -56,14 +56,13 @@ class Campaign:
         self.response, self.snr_floor, self.count, self.seed = response, snr_floor, count, seed
         self._broad = _Broad(response.snr_density.horizon(snr_floor - _NOISE_REACH))
 
-    @property
-    def n_blocks(self) -> int:
-        return -(-self.count // BLOCK)
+    def blocks(self, shard: int = 0, n_shards: int = 1) -> Array:
+        return np.array_split(np.arange(-(-self.count // BLOCK)), n_shards)[shard]
 
     def sources(self, block: int) -> tuple[Sources, Array]:
         """One block of injections, and the noise in their S/N."""
-        size = min(BLOCK, self.count - block * BLOCK)
-        unit = sobol(generator(self.seed, "injections", block), size, 5 + N_NUISANCE)
+        size = int(min(BLOCK, self.count - block * BLOCK))
+        unit = sobol(generator(self.seed, "injections", int(block)), size, 5 + N_NUISANCE)
         part = np.searchsorted(np.cumsum(_SHARES)[:-1], unit[:, 0])
         drawn = np.empty((3, size))
         for index, distribution in enumerate((self._broad, _FAR, _NEAR)):

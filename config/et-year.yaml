@@ -1,0 +1,22 @@
+# The whole year, about 100,000 events. A fit holds 32 bytes a sample while it loads,
+# so the lowest cut needs about 20 GB of memory.
+# Every setting is described in the manual's page on the config.
+
+observing_time_yr: 1
+snr_floor: 8  # sources observed above this S/N are sealed; fixed at the draw
+snr_cuts: [12, 20, 33, 47, 60]  # a catalogue for each; add more at any time, down to the floor
+methods: [mc]
+seed: 0  # drives the public stages only; the secret seed comes from the operating system
+
+blind: true  # false makes an open training challenge: no key, and reproducible from the seed
+custodian:
+  public_key:  # custodian.pub from `sirenmdc keygen`, or a list of them
+  folder:  # where the envelope is delivered; by default outbox/ in the challenge's folder
+
+pe:
+  samples: 5000  # for each event
+injections:
+  count: 50_000_000
+
+# Uniform priors that differ from the defaults, such as  H0: [40, 120]
+priors:

@@ -1,0 +1,21 @@
+# The size of the study: one year, and about ten thousand events above S/N 60.
+# Every setting is described in the manual's page on the config.
+
+observing_time_yr: 1
+snr_floor: 20  # sources observed above this S/N are sealed; fixed at the draw
+snr_cuts: [60, 75]  # a catalogue for each; add more at any time, down to the floor
+methods: [mc]
+seed: 0  # drives the public stages only; the secret seed comes from the operating system
+
+blind: true  # false makes an open training challenge: no key, and reproducible from the seed
+custodian:
+  public_key:  # custodian.pub from `sirenmdc keygen`, or a list of them
+  folder:  # where the envelope is delivered; by default outbox/ in the challenge's folder
+
+pe:
+  samples: 5000  # for each event
+injections:
+  count: 50_000_000
+
+# Uniform priors that differ from the defaults, such as  H0: [40, 120]
+priors:

@@ -1,0 +1,11 @@
+from pathlib import Path
+
+from sirenmdc.blinding.challenge import Layout
+from sirenmdc.pipeline.catalog import make_catalog
+from sirenmdc.pipeline.jobs import job
+
+with job(snakemake) as config:
+    cut, output = float(snakemake.wildcards.cut), Path(snakemake.output[0])
+    make_catalog(
+        Layout(Path()).public, cut, output, config.pe.samples, config.seed, snakemake.threads
+    )

@@ -1,0 +1,9 @@
+from pathlib import Path
+
+from sirenmdc.blinding.challenge import Layout
+from sirenmdc.blinding.submission import freeze
+from sirenmdc.pipeline.jobs import job
+
+with job(snakemake):
+    fits = {str(name): Path(name) for name in snakemake.input.fits}
+    freeze(Layout(Path()).public, fits, Path(snakemake.output[0]))

@@ -1,0 +1,1 @@
+"""Drawing a secret universe, keeping it secret, and opening it again."""

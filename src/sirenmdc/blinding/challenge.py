@@ -1,0 +1,92 @@
+"""`challenge.json`, which binds the sealed files together, and the folder around it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BaseModel, Field, ValidationError
+
+from sirenmdc.errors import UserError
+from sirenmdc.io.files import sha256
+
+RECORD = "challenge.json"
+OBSERVATIONS = "observations.h5"
+ENVELOPE = "envelope.bin"
+OPEN_TRUTH = "truth.h5"
+"""Takes the envelope's place in an open challenge."""
+
+
+class Record(BaseModel):
+    format_version: Literal[1] = 1
+    sirenmdc_version: str
+    settings: dict[str, Any]  # those locked at the draw
+    catalog_defaults: dict[str, int]
+    commitment: str  # SHA-256 of the salted truth file
+    files: dict[Annotated[str, Field(pattern=r"^\w+\.\w+$")], str]  # their SHA-256
+
+    @property
+    def truth_file(self) -> str:
+        return ENVELOPE if ENVELOPE in self.files else OPEN_TRUTH
+
+
+class Challenge(NamedTuple):
+    id: str
+    record: Record
+
+    @classmethod
+    def parse(cls, data: bytes) -> "Challenge":
+        try:
+            return cls(sha256(data), Record.model_validate_json(data))
+        except ValidationError:
+            raise UserError(
+                f"{RECORD} is damaged or of a later release; restore it, or upgrade sirenmdc"
+            ) from None
+
+    @classmethod
+    def read(cls, public: Path) -> "Challenge":
+        """From a public folder, every file of which must be as it was sealed."""
+        if not (public / RECORD).is_file():
+            raise UserError(f"{public / RECORD} is missing; restore it, or check the path")
+        challenge = cls.parse((public / RECORD).read_bytes())
+        for name, digest in challenge.record.files.items():
+            if not (public / name).is_file():
+                raise UserError(f"the sealed file {public / name} is missing; restore it")
+            if sha256(public / name) != digest:
+                raise UserError(f"the sealed file {public / name} is cut or altered; restore it")
+        return challenge
+
+
+class Layout(NamedTuple):
+    """The parts of a challenge's folder that sealing is concerned with."""
+
+    root: Path
+
+    @property
+    def public(self) -> Path:
+        return self.root / "public"
+
+    @property
+    def staging(self) -> Path:
+        return self.root / ".public.staging"
+
+    @property
+    def secret(self) -> Path:
+        return self.root / "secret"
+
+    @property
+    def marker(self) -> Path:
+        """Holds the challenge ID, and says that delivery and wipe are complete."""
+        return self.root / "sealed.txt"
+
+    @property
+    def outbox(self) -> Path:
+        return self.root / "outbox"
+
+
+def check_unchanged(locked: Mapping[str, Any], current: Mapping[str, Any]) -> None:
+    for name, value in locked.items():
+        if current.get(name, value) != value:
+            raise UserError(
+                f"{name} was locked at {value} when this challenge was drawn, and is now "
+                f"{current[name]}; change it back, or start a new challenge in another folder"
+            )

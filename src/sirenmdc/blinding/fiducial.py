@@ -1,0 +1,88 @@
+"""The draw of a universe's hyperparameters, from a smooth fit to the GWTC-3 posterior.
+
+The fit is a Gaussian copula. Its quantiles and rank correlations are those of the LVK's
+power-law-plus-peak posterior, except for kappa and z_p, from Li, Tang, Wang and Fan (2024).
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+from sirenmdc.config.schema import MAX_SOURCES, Config, Fiducial
+from sirenmdc.errors import UserError
+from sirenmdc.models.parameters import NAMES, Bounds
+from sirenmdc.models.population import Population
+
+QUANTILES = {  # 5%, 50%, 95%
+    "alpha": (2.91, 3.40, 3.99),
+    "beta": (-0.25, 1.08, 2.84),
+    "delta_m": (1.60, 4.83, 8.15),
+    "m_low": (3.55, 5.08, 5.95),
+    "m_high": (77.5, 86.9, 98.3),
+    "mu_g": (29.9, 33.7, 36.0),
+    "sigma_g": (1.45, 3.56, 8.14),
+    "lambda_g": (0.013, 0.039, 0.097),
+    "gamma": (0.86, 2.73, 4.55),
+    "R0": (10.6, 17.3, 27.6),
+    "kappa": (0.28, 2.64, 5.60),
+    "z_p": (0.72, 2.36, 3.77),
+}
+_SPEARMAN = [  # Each of the first ten with those before it; kappa and z_p are independent.
+    [],
+    [0.07],
+    [0.14, -0.03],
+    [0.04, 0.02, -0.80],
+    [0.11, -0.06, 0.04, -0.01],
+    [-0.26, -0.24, 0.01, -0.03, -0.03],
+    [0.26, 0.09, 0.01, 0.02, 0.07, -0.46],
+    [-0.43, -0.09, -0.57, 0.55, -0.01, -0.12, 0.18],
+    [0.42, -0.29, -0.01, 0.03, -0.01, -0.17, -0.07, -0.32],
+    [0.01, 0.13, -0.09, -0.05, 0.02, 0.12, 0.05, -0.10, -0.60],
+]
+_MAX_TRIES = 200_000
+_MAX_COUNTS = 5000
+
+
+def draw_smooth_posterior(count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """Each marginal is the shifted log-normal through its three quantiles."""
+    correlation = np.eye(len(QUANTILES))
+    for i, row in enumerate(_SPEARMAN):
+        correlation[i, :i] = correlation[:i, i] = 2 * np.sin(np.pi / 6 * np.array(row))
+    scores = rng.multivariate_normal(
+        np.zeros(len(QUANTILES)), correlation, count, method="cholesky"
+    )
+    low, median, high = np.array(list(QUANTILES.values())).T
+    skew = (high - median) / (median - low)
+    values = median + (high - median) * (skew ** (scores / ndtri(0.95)) - 1) / (skew - 1)
+    return dict(zip(QUANTILES, values.T, strict=True))
+
+
+def draw_fiducial(settings: Fiducial, bounds: Bounds, rng: np.random.Generator) -> dict[str, float]:
+    """The first draw inside the priors and the window on the count. Given values are kept."""
+    drawn = draw_smooth_posterior(_MAX_TRIES, rng)
+    drawn |= {name: rng.uniform(*getattr(settings, name), _MAX_TRIES) for name in ("H0", "Om0")}
+    free = [name for name in NAMES if name not in settings.values]
+    inside = np.ones(_MAX_TRIES, bool)
+    for name in free:
+        inside &= (drawn[name] > bounds[name][0]) & (drawn[name] < bounds[name][1])
+    low, high = settings.yearly_count
+    for row in np.flatnonzero(inside)[:_MAX_COUNTS]:
+        values = {name: settings.values.get(name, float(drawn[name][row])) for name in NAMES}
+        if not free or low <= Population.at(values).yearly_count() <= high:
+            return values
+    raise UserError(
+        "no universe lies within both the priors and fiducial.yearly_count; widen one of them"
+    )
+
+
+def source_ceiling(config: Config) -> int:
+    """A public bound on the number of sources. All work and all files are of this size."""
+    yearly = config.fiducial.yearly_count[1]
+    if len(config.fiducial.values) == len(NAMES):
+        yearly = Population.at(config.fiducial.values).yearly_count()
+    expected = yearly * config.observing_time_yr
+    if expected > MAX_SOURCES:
+        raise UserError(
+            f"config: up to {expected:.2g} sources, past the limit of {MAX_SOURCES:.0g}; "
+            "lower observing_time_yr or fiducial.yearly_count"
+        )
+    return int(expected + 8 * np.sqrt(expected) + 20)

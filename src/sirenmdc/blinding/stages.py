@@ -1,0 +1,87 @@
+"""The secret stages before sealing. Each reads and writes the vault alone.
+
+They always work on as many sources as the public ceiling, so that neither a file's size nor a
+job's duration tells the true count. `observe` drops the surplus.
+"""
+
+from collections.abc import Sequence
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+
+from sirenmdc.blinding.fiducial import draw_fiducial, source_ceiling
+from sirenmdc.blinding.sealing import locked_settings
+from sirenmdc.blinding.truth import Truth
+from sirenmdc.blinding.vault import Vault
+from sirenmdc.config.schema import Config
+from sirenmdc.detector import engine
+from sirenmdc.detector.network import NETWORKS
+from sirenmdc.detector.source import Sources
+from sirenmdc.io.files import sha256
+from sirenmdc.models.population import Population
+from sirenmdc.randomness import generator
+from sirenmdc.simulate import measurement
+from sirenmdc.simulate.response import Response
+from sirenmdc.simulate.sources import draw_sources
+
+
+def draw(config: Config, vault: Vault, output: Path) -> None:
+    if not vault.exists:
+        vault.create({"locked": locked_settings(config), "priors": config.bounds})
+    rng = generator(_secret(config, vault, "seed"), "fiducial")
+    # The priors of the first attempt: those of the config are free to change.
+    values = draw_fiducial(config.fiducial, vault.settings()["priors"], rng)
+    count = rng.poisson(Population.at(values).yearly_count() * config.observing_time_yr)
+    vault.write(output, values | {"source_count": min(count, source_ceiling(config))})
+
+
+def populate(config: Config, vault: Vault, drawn: Path, output: Path) -> None:
+    population = Population.at(vault.read(drawn))
+    rows = range(source_ceiling(config))
+    vault.write(output, draw_sources(population, _secret(config, vault, "seed"), rows)._asdict())
+
+
+def compute_snr(
+    config: Config, vault: Vault, population: Path, shard: int, n_shards: int, output: Path
+) -> None:
+    rows = np.array_split(np.arange(source_ceiling(config)), n_shards)[shard]
+    sources = Sources(**vault.read(population)).take(rows)
+    vault.write(output, {"snr": engine.snr(NETWORKS[config.network], sources)})
+
+
+def observe(
+    config: Config, vault: Vault, drawn: Path, population: Path, snr_shards: Sequence[Path],
+    response_file: Path, output: Path,
+) -> None:  # fmt: skip
+    """Prepare the two files that sealing commits: the observations and the truth."""
+    values = {name: float(value) for name, value in vault.read(drawn).items()}
+    count = int(values.pop("source_count"))
+    sources = Sources(**vault.read(population)).take(slice(count))
+    snr = np.concatenate([vault.read(shard)["snr"] for shard in snr_shards])[:count]
+    response, seed = Response.read(response_file), _secret(config, vault, "seed")
+    measured, rows = measurement.observe(sources, snr, response.stand_ins, config.snr_floor, seed)
+
+    observations = BytesIO()
+    measurement.Observations(
+        measured, response.snr_density, config.observing_time_yr, config.snr_floor
+    ).write(
+        observations,
+        {"settings": config.generation(), "inputs": {"response": sha256(response_file)}},
+    )
+    redshift = Population.at(values).cosmology.redshift(sources.luminosity_distance)
+    columns = sources._asdict() | {"redshift": redshift, "snr": snr}
+    table = {name: column.astype(np.float32) for name, column in columns.items()}
+    table["public_row"] = np.full(count, -1, np.int32)
+    table["public_row"][rows] = np.arange(len(rows))
+    truth = Truth(values, count, seed, _secret(config, vault, "salt"), table)
+    files = {
+        "observations": observations.getvalue(),
+        "truth": truth.to_bytes(source_ceiling(config)),
+    }
+    vault.write(output, {name: np.frombuffer(data, np.uint8) for name, data in files.items()})
+
+
+def _secret(config: Config, vault: Vault, purpose: str) -> bytes:
+    """From the operating system; for an open challenge, from the public seed."""
+    return vault.derive(purpose) if config.blind else generator(config.seed, purpose).bytes(32)

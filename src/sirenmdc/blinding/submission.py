@@ -1,0 +1,93 @@
+"""`submission.zip`: the fits, frozen and bound to their challenge by hash."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+from zipfile import BadZipFile, ZipFile, ZipInfo
+
+from pydantic import BaseModel, ValidationError
+
+from sirenmdc.blinding.challenge import RECORD, Challenge
+from sirenmdc.errors import UserError
+from sirenmdc.io.files import existing, replacing, sha256
+from sirenmdc.io.posterior import Posterior
+
+MAX_BYTES = 2_000_000_000
+_MANIFEST = "manifest.json"
+
+
+class _Manifest(BaseModel):
+    format_version: Literal[1] = 1
+    challenge_id: str
+    files: dict[str, str]  # their SHA-256
+
+
+class Submission(NamedTuple):
+    id: str
+    challenge: Challenge
+    sealed_truth: bytes  # the envelope; for an open challenge, the truth file itself
+    fits: list[Posterior]
+
+
+def freeze(public: Path, fits: Mapping[str, Path], output: Path) -> None:
+    """`fits` maps names within the archive, all under fits/, to posterior files."""
+    challenge = Challenge.read(public)
+    paths = {f"public/{name}": public / name for name in (RECORD, challenge.record.truth_file)}
+    files = {name: path.read_bytes() for name, path in (paths | dict(fits)).items()}
+    for name in fits:
+        _read_fit(name, files[name], challenge)
+    hashes = {name: sha256(data) for name, data in files.items()}
+    manifest = _Manifest(challenge_id=challenge.id, files=hashes)
+    files[_MANIFEST] = json.dumps(manifest.model_dump(), indent=2, sort_keys=True).encode()
+    with replacing(output) as partial, ZipFile(partial, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(ZipInfo(name), data)
+
+
+def read_submission(path: Path) -> Submission:
+    """Check every hash. Nothing is extracted to disk."""
+    files = _unpack(path)
+    try:
+        manifest = _Manifest.model_validate_json(files[_MANIFEST])
+        for name in sorted({*files, *manifest.files} - {_MANIFEST}):
+            if sha256(files[name]) != manifest.files.get(name):
+                raise UserError(f"{name!r} was changed after freezing; ask for {path.name} again")
+        challenge = Challenge.parse(files[f"public/{RECORD}"])
+        truth_file = challenge.record.truth_file
+        sealed_truth, sealed_hash = (
+            files[f"public/{truth_file}"],
+            challenge.record.files[truth_file],
+        )
+    except KeyError as error:
+        raise UserError(f"{path} lacks {error}; ask for the submission again") from None
+    except ValidationError:
+        raise UserError(f"{path} is damaged or of a later release; upgrade sirenmdc") from None
+    if challenge.id != manifest.challenge_id:
+        raise UserError(f"{RECORD} was changed after freezing; ask for {path.name} again")
+    if sha256(sealed_truth) != sealed_hash:
+        raise UserError(f"{truth_file} was changed after sealing; ask for {path.name} again")
+    fits = [_read_fit(k, data, challenge) for k, data in files.items() if k.startswith("fits/")]
+    return Submission(sha256(files[_MANIFEST]), challenge, sealed_truth, fits)
+
+
+def _unpack(path: Path) -> dict[str, bytes]:
+    try:
+        with ZipFile(existing(path)) as archive:
+            members = [member for member in archive.infolist() if not member.is_dir()]
+            if sum(member.file_size for member in members) > MAX_BYTES:
+                raise UserError(f"{path} unpacks to over {MAX_BYTES // 10**9} GB; it is refused")
+            for name in archive.namelist():
+                if Path(name).is_absolute() or ".." in Path(name).parts:
+                    raise UserError(f"{path} holds {name!r}, outside its folder; it is refused")
+            return {member.filename: archive.read(member) for member in members}
+    except (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+        raise UserError(f"{path} is truncated or damaged ({error}); ask for it again") from None
+
+
+def _read_fit(name: str, data: bytes, challenge: Challenge) -> Posterior:
+    fit = Posterior.read(data)
+    if fit.attributes.get("challenge_id") != challenge.id:
+        raise UserError(f"{name!r} is a fit of another challenge; remove it and run again")
+    return fit

@@ -1,0 +1,40 @@
+"""What the envelope holds: an HDF5 file of kind `truth`, only ever built in memory."""
+
+from io import BytesIO
+from typing import NamedTuple
+
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.io import hdf5
+from sirenmdc.models.parameters import NAMES
+
+
+class Truth(NamedTuple):
+    values: dict[str, float]
+    source_count: int
+    seed: bytes
+    salt: bytes  # so that the public hash of this file cannot be searched for
+    sources: dict[str, Array]
+
+    def to_bytes(self, ceiling: int) -> bytes:
+        """The source table is padded to `ceiling` rows, so that the size says nothing."""
+        buffer = BytesIO()
+        with hdf5.writing(buffer, "truth", {"source_count": self.source_count}) as file:
+            hdf5.put(file.create_group("fiducial"), self.values)
+            hdf5.put(file, {name: np.void(getattr(self, name)) for name in ("seed", "salt")})
+            padded = {k: np.pad(v, (0, ceiling - len(v))) for k, v in self.sources.items()}
+            hdf5.put(file.create_group("sources"), padded)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Truth":
+        with hdf5.reading(data, "truth") as file:
+            count = int(file.attrs["source_count"])
+            return cls(
+                {name: float(file["fiducial"][name][()]) for name in NAMES},
+                count,
+                file["seed"][()].tobytes(),
+                file["salt"][()].tobytes(),
+                {name: column[:count] for name, column in file["sources"].items()},
+            )

@@ -1,0 +1,91 @@
+"""Where the truth rests between secret stages: encrypted, under a key that dies at sealing."""
+
+import json
+import os
+import resource
+import secrets
+import shutil
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from sirenmdc.arrays import Array
+from sirenmdc.errors import UserError
+from sirenmdc.io import hdf5
+from sirenmdc.io.files import create_private, write_bytes
+
+_NONCE_BYTES = 12
+
+
+@contextmanager
+def discreet() -> Iterator[None]:
+    """Report a crash by its type and place only: a message or a core dump may quote a value."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    try:
+        yield
+    except (UserError, OSError):
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)[1:]
+        places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+        raise SystemExit(f"a secret stage failed with {type(error).__name__} at {places}") from None
+
+
+class Vault:
+    """The key and the settings are no rule's output, so Snakemake never deletes them. Everything
+    secret follows from the two: a stage that is run again gives what it gave before.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._key, self._settings = folder / "run.key", folder / "settings.json"
+
+    @property
+    def exists(self) -> bool:
+        return self._key.exists()
+
+    def create(self, settings: Mapping[str, Any]) -> None:
+        self.folder.mkdir(exist_ok=True)
+        self.folder.chmod(0o700)
+        write_bytes(self._settings, json.dumps(settings).encode())
+        create_private(self._key, secrets.token_bytes(32))
+
+    def settings(self) -> dict[str, Any]:
+        return json.loads(self._settings.read_bytes())
+
+    def derive(self, purpose: str) -> bytes:
+        return HKDF(SHA256(), 32, salt=None, info=purpose.encode()).derive(self._key.read_bytes())
+
+    def write(self, path: Path, arrays: Mapping[str, Array]) -> None:
+        buffer, nonce = BytesIO(), secrets.token_bytes(_NONCE_BYTES)
+        with hdf5.writing(buffer, "secret", {}) as file:
+            hdf5.put(file, arrays)
+        cipher = ChaCha20Poly1305(self.derive("files"))
+        create_private(path, nonce + cipher.encrypt(nonce, buffer.getvalue(), path.name.encode()))
+
+    def read(self, path: Path) -> dict[str, Array]:
+        data, cipher = path.read_bytes(), ChaCha20Poly1305(self.derive("files"))
+        try:
+            plain = cipher.decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], path.name.encode())
+        except (InvalidTag, ValueError):
+            raise UserError(f"{path} is damaged; delete it and run again") from None
+        with hdf5.reading(plain, "secret") as file:
+            return {name: np.asarray(dataset) for name, dataset in file.items()}
+
+    def destroy(self) -> None:
+        """Overwrite the key, without which the rest is noise, and remove the folder."""
+        for path in self.folder.glob("*run.key*"):
+            with path.open("r+b") as file:
+                file.write(bytes(32))
+                file.flush()
+                os.fsync(file.fileno())
+        shutil.rmtree(self.folder)

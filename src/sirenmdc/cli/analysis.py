@@ -1,0 +1,96 @@
+"""Commands of the analyst. They need public files only."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from sirenmdc.errors import UserError
+from sirenmdc.io.files import check_output
+from sirenmdc.models.parameters import NAMES, PARAMETERS
+
+
+class Method(StrEnum):
+    MC = "mc"
+
+
+class Sampler(StrEnum):
+    SMC = "smc"
+
+
+Output = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
+EventsFile = Annotated[Path, Option(metavar="E.h5", help="Posterior samples of the events.")]
+InjectionsFile = Annotated[Path, Option(metavar="I.h5", help="Found injections.")]
+MethodOption = Annotated[Method, Option(case_sensitive=False, help="The estimator.")]
+
+
+def catalog(
+    public: Annotated[Path, Argument(metavar="PUBLIC")],
+    cut: Annotated[float, Option(help="Keep the events observed above this S/N.")],
+    out: Output,
+    samples: Annotated[
+        int | None, Option(min=50, max=100_000, help="For each event; by default the challenge's.")
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, help="By default the challenge's.")] = None,
+) -> None:
+    """Draw posterior samples for the events above a cut, from a challenge's public folder."""
+    from joblib import cpu_count
+
+    from sirenmdc.pipeline.catalog import make_catalog
+
+    check_output(out, *public.glob("*"))
+    make_catalog(public, cut, out, samples, seed, threads=min(cpu_count(), 8))
+
+
+def loglike(
+    events: EventsFile,
+    injections: InjectionsFile,
+    points: Annotated[Path, Option(metavar="P.csv", help="A column for each hyperparameter.")],
+    out: Output,
+    method: MethodOption = Method.MC,
+) -> None:
+    """Evaluate the likelihood on every sample and injection, at each of the points."""
+    import numpy as np
+
+    from sirenmdc.io.catalogs import read_events, read_injections
+    from sirenmdc.io.tables import Table
+
+    check_output(out, events, injections, points)
+    table = Table(points, NAMES)
+    for name, values in table.numbers.items():
+        low, high = PARAMETERS[name].valid
+        table.require((values >= low) & (values <= high), f"keep {name} in {low:g} to {high:g}")
+    catalogue = read_events(events)
+    found = read_injections(injections, catalogue.snr_cut)
+
+    from sirenmdc.inference.estimators import ESTIMATORS
+
+    likelihood = ESTIMATORS[method].of(catalogue, found)
+    table.write(out, likelihood(np.column_stack(list(table.numbers.values())))._asdict())
+
+
+def fit(
+    events: EventsFile,
+    injections: InjectionsFile,
+    out: Output,
+    method: MethodOption = Method.MC,
+    sampler: Annotated[Sampler | None, Option(case_sensitive=False)] = None,
+    config: Annotated[Path | None, Option(help="Its priors, fit and seed are used.")] = None,
+) -> None:
+    """Sample the posterior of the hyperparameters."""
+    from sirenmdc.config.loading import load
+    from sirenmdc.config.schema import Config
+
+    check_output(out, events, injections, *filter(None, [config]))
+    settings = load(config) if config else Config()
+    if sampler:
+        chosen = settings.fit.model_copy(update={"sampler": sampler.value})
+        settings = settings.model_copy(update={"fit": chosen})
+
+    from sirenmdc.pipeline.fitting import fit_files
+
+    posterior = fit_files(events, injections, method.value, settings)
+    if not posterior.converged:
+        raise UserError(f"the fit failed: {posterior.attributes['failure']}")
+    posterior.write(out)

@@ -1,0 +1,96 @@
+"""Commands of the organiser and the custodian."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from sirenmdc.config import resources
+from sirenmdc.errors import UserError
+from sirenmdc.io.files import write_bytes
+
+Folder = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
+
+
+def demo(out: Folder) -> None:
+    """Make a key, run a small blinded challenge, and unblind it."""
+    from sirenmdc.blinding import keys
+    from sirenmdc.blinding.challenge import Layout
+
+    custodian, layout = out.resolve() / "custodian", Layout(out / "challenge")
+    private, public = custodian / "custodian.key", custodian / "custodian.pub"
+    if not private.exists():
+        keys.generate(custodian)
+    paths = {"public_key": public, "folder": custodian / "inbox"}
+    overrides = [f"custodian.{name}={json.dumps(str(path))}" for name, path in paths.items()]
+    _run(resources.preset("demo"), layout.root, overrides, [])
+    parcel = paths["folder"] / layout.marker.read_text()[:16]
+    challenge_id = (parcel / "challenge-id.txt").read_text()
+    unblind(layout.root / "submission.zip", out / "unblinded", private, challenge_id)
+
+
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    preset: Annotated[str, Option(metavar="NAME", help="demo, paper or et-year.")] = "paper",
+) -> None:
+    """Write DIR/config.yaml, with comments."""
+    source, target = resources.preset(preset), folder / "config.yaml"
+    if target.exists():
+        raise UserError(f"{target} exists; edit it, or choose another folder")
+    write_bytes(target, source.read_bytes())
+    print(target)
+
+
+def keygen(out: Folder) -> None:
+    """Make a custodian's key pair."""
+    from sirenmdc.blinding import keys
+
+    private, public = keys.generate(out)
+    print(f"Keep {private} to yourself. Send {public} to the organiser.")
+    print(f"Fingerprint: {keys.fingerprint(keys.read_public(public))}")
+
+
+def run(
+    config: Annotated[Path, Argument(metavar="CONFIG")],
+    out: Folder,
+    overrides: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change a setting: a dotted key, a YAML value."),
+    ] = None,
+    snakemake: Annotated[list[str] | None, Argument(metavar="[-- SNAKEMAKE ARGS]")] = None,
+) -> None:
+    """Run a challenge, or resume it, up to its blinded report and submission."""
+    _run(config, out, overrides or [], snakemake or [])
+    if (report := out / "report" / "index.html").exists():
+        print(report)
+
+
+def _run(config: Path, out: Path, overrides: list[str], snakemake: list[str]) -> None:
+    from sirenmdc.config.loading import load
+
+    settings = load(config, overrides)
+
+    from sirenmdc.pipeline.launch import run_workflow
+
+    if status := run_workflow(settings, out, snakemake):
+        raise Exit(status)
+    if (summary := out / "report" / "summary.json").exists():
+        for fit in json.loads(summary.read_bytes())["failed_fits"]:
+            name = f"the {fit['method']} fit at S/N > {fit['snr_cut']:g}"
+            print(f"warning: {name} failed: {fit['failure']}", file=sys.stderr)
+
+
+def unblind(
+    submission: Annotated[Path, Argument(metavar="SUBMISSION.zip")],
+    out: Folder,
+    key: Annotated[Path | None, Option(help="custodian.key; an open challenge needs none.")] = None,
+    expect: Annotated[
+        str | None, Option(metavar="ID", help="The challenge ID that came with the envelope.")
+    ] = None,
+) -> None:
+    """Check a submission, open its envelope, and write the unblinded report."""
+    from sirenmdc.pipeline.reporting import custodians_report
+
+    print(custodians_report(submission, key, expect, out))

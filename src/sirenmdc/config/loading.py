@@ -1,0 +1,76 @@
+"""Read settings from a file and from the command line."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from sirenmdc.config.schema import Config, Custodian
+from sirenmdc.errors import UserError
+from sirenmdc.io.files import existing
+
+_MAX_BYTES = 1_000_000
+
+
+def load(path: Path, overrides: Sequence[str] = ()) -> Config:
+    """Paths in the file count from its folder, and those in KEY=VALUE overrides from here."""
+    if existing(path).stat().st_size > _MAX_BYTES:
+        raise UserError(f"{path} is too large for a config; check the path")
+    settings = _parse(path.read_bytes(), str(path))
+    if not isinstance(settings, dict):
+        raise UserError(f"{path} holds no settings; start from `sirenmdc init`")
+    for override in overrides:
+        _apply(settings, override)
+    return validate(settings, path.parent)
+
+
+def validate(settings: Mapping[str, Any], base: Path) -> Config:
+    """Check every setting, and make the paths absolute."""
+    try:
+        config = Config.model_validate(settings)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+        cause = fault["msg"].removeprefix("Value error, ")
+        if isinstance(fault["input"], str | int | float) and fault["type"] != "value_error":
+            cause += f", not {fault['input']!r}"
+        raise UserError(f"config: {key + ': ' if key else ''}{cause}") from None
+    paths = {name: [_absolute(base, path) for path in paths] for name, paths in config.custodian}
+    return config.model_copy(update={"custodian": Custodian(**paths)})
+
+
+def _absolute(base: Path, path: Path | str) -> Path:
+    return (base / os.path.expanduser(path)).resolve()
+
+
+def _parse(text: bytes | str, origin: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{origin}, line {mark.line + 1}" if mark else origin
+        raise UserError(f"{where} is not YAML: {getattr(error, 'problem', error)}") from None
+
+
+def _apply(settings: dict[str, Any], override: str) -> None:
+    dotted, equals, text = override.partition("=")
+    if not equals:
+        raise UserError(f"--set {override}: write KEY=VALUE")
+    *sections, last = dotted.strip().split(".")
+    value = _parse(text, f"--set {dotted}")
+    if [section.lower() for section in sections] == ["custodian"] and value is not None:
+        paths = value if isinstance(value, list) else [value]
+        value = [_absolute(Path(), str(path)) for path in paths]
+    for section in sections:
+        section = _as_spelt(section, settings)
+        if not isinstance(settings.get(section), dict):
+            settings[section] = {}
+        settings = settings[section]
+    settings[_as_spelt(last, settings)] = value
+
+
+def _as_spelt(key: str, settings: dict[str, Any]) -> str:
+    return next((known for known in settings if str(known).lower() == key.lower()), key)

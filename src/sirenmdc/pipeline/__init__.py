@@ -1,0 +1,1 @@
+"""Whole steps from files to files, shared by the command line and the workflow's scripts."""

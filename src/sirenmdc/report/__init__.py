@@ -1,0 +1,1 @@
+"""What a reader sees: numbers, figures and the page that holds them."""

@@ -1,0 +1,4 @@
+cores: all
+rerun-incomplete: true
+scheduler: greedy
+quiet: [rules, host]

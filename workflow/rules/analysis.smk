@@ -1,0 +1,30 @@
+# Small fits spend their time in Python, and do better side by side with a core each.
+FIT_THREADS = 1 if settings.observing_time_yr < 0.2 else 16
+
+
+rule catalog:
+    input:
+        SEALED,
+    output:
+        "catalogs/snr{cut}/events.h5",
+    params:
+        samples=settings.pe.samples,
+        seed=settings.seed,
+    priority: 1
+    script:
+        "../../scripts/catalog.py"
+
+
+rule fit:
+    input:
+        events="catalogs/snr{cut}/events.h5",
+        injections="injections/injections.h5",
+    output:
+        "fits/snr{cut}/{method}/posterior.h5",
+    params:
+        priors=settings.bounds,
+        fit=settings.fit.model_dump(),
+        seed=settings.seed,
+    threads: FIT_THREADS
+    script:
+        "../../scripts/fit.py"

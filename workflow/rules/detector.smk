@@ -1,0 +1,9 @@
+rule detector:
+    """Tabulate the network's response: the fast S/N, its distribution, and the stand-ins."""
+    output:
+        "detector/response.h5",
+    params:
+        network=settings.network,
+    priority: 2
+    script:
+        "../../scripts/detector.py"

@@ -1,0 +1,59 @@
+from math import ceil
+
+from sirenmdc.blinding.fiducial import source_ceiling
+
+SNR_SHARDS = ceil(source_ceiling(settings) / 60_000)
+
+
+rule draw:
+    output:
+        "secret/draw.enc",
+    priority: 2
+    script:
+        "../../scripts/draw.py"
+
+
+rule population:
+    input:
+        rules.draw.output,
+    output:
+        "secret/population.enc",
+    priority: 2
+    script:
+        "../../scripts/population.py"
+
+
+rule snr:
+    input:
+        rules.population.output,
+    output:
+        "secret/snr-{shard}.enc",
+    params:
+        n_shards=SNR_SHARDS,
+    priority: 2
+    script:
+        "../../scripts/snr.py"
+
+
+rule observe:
+    input:
+        drawn="secret/draw.enc",
+        population="secret/population.enc",
+        snr=expand(rules.snr.output, shard=range(SNR_SHARDS)),
+        response="detector/response.h5",
+    output:
+        "secret/observed.enc",
+    priority: 2
+    script:
+        "../../scripts/observe.py"
+
+
+rule seal:
+    """Snakemake deletes a failed job's outputs, so no sealed file is declared as one."""
+    input:
+        rules.observe.output,
+    output:
+        str(LAYOUT.marker),
+    priority: 2
+    script:
+        "../../scripts/seal.py"
