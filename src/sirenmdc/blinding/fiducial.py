@@ -58,6 +58,9 @@ def draw_smooth_posterior(count: int, rng: np.random.Generator) -> dict[str, np.
 
 def draw_fiducial(settings: Fiducial, bounds: Bounds, rng: np.random.Generator) -> dict[str, float]:
     """The first draw inside the priors and the window on the count. Given values are kept."""
+    for name, value in settings.values.items():
+        if not bounds[name][0] <= value <= bounds[name][1]:
+            raise UserError(f"fiducial.values.{name} is outside its prior; widen priors.{name}")
     drawn = draw_smooth_posterior(_MAX_TRIES, rng)
     drawn |= {name: rng.uniform(*getattr(settings, name), _MAX_TRIES) for name in ("H0", "Om0")}
     free = [name for name in NAMES if name not in settings.values]

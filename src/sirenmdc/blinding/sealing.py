@@ -7,10 +7,9 @@ A kill at any point leaves either no `public/`, and a vault to seal from again, 
 import shutil
 import sys
 import tempfile
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock
 
 from sirenmdc import __version__
 from sirenmdc.blinding import envelope, keys
@@ -27,7 +26,7 @@ from sirenmdc.blinding.challenge import (
 from sirenmdc.blinding.vault import Vault
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
-from sirenmdc.io.files import sha256, sync, write_bytes
+from sirenmdc.io.files import locked, sha256, sync, write_bytes
 
 
 def locked_settings(config: Config) -> dict[str, Any]:
@@ -91,10 +90,17 @@ def finish(config: Config, layout: Layout) -> Challenge:
                 f"{layout.public / RECORD} is not the one named in {layout.marker}; restore it"
             )
         # The vault outlives delivery, so its absence is the proof that delivery took place.
-        if layout.secret.exists():
+        vault = Vault(layout.secret)
+        if vault.exists:
+            check_deliverable(config, layout)
             for folder in delivery_folders(config, layout):
                 _deliver(challenge, layout.public, folder)
-            Vault(layout.secret).destroy()
+        else:
+            # A folder that has been named since, and is there to take its copy.
+            for folder in filter(Path.is_dir, config.custodian.folder):
+                if not _parcel(challenge, folder).exists():
+                    _deliver(challenge, layout.public, folder)
+        vault.destroy()
         if not layout.marker.exists():
             write_bytes(layout.marker, f"{challenge.id}\n".encode())
         return challenge
@@ -103,7 +109,7 @@ def finish(config: Config, layout: Layout) -> Challenge:
 def _deliver(challenge: Challenge, public: Path, folder: Path) -> None:
     files = {name: (public / name).read_bytes() for name in (ENVELOPE, RECORD)}
     files["challenge-id.txt"] = f"{challenge.id}\n".encode()
-    parcel = folder / challenge.id[:16]
+    parcel = _parcel(challenge, folder)
     try:
         for name, data in files.items():
             write_bytes(parcel / name, data)
@@ -115,6 +121,10 @@ def _deliver(challenge: Challenge, public: Path, folder: Path) -> None:
     print(f"Sealed as {challenge.id}\nThe custodian's copy is in {parcel}", file=sys.stderr)
 
 
+def _parcel(challenge: Challenge, folder: Path) -> Path:
+    return folder / challenge.id[:16]
+
+
 def _undeliverable(folder: Path, error: OSError) -> UserError:
     return UserError(
         f"cannot deliver the envelope to {folder} ({error.strerror or error}); "
@@ -122,5 +132,5 @@ def _undeliverable(folder: Path, error: OSError) -> UserError:
     )
 
 
-def _lock(layout: Layout) -> FileLock:
-    return FileLock(layout.root / ".seal.lock")
+def _lock(layout: Layout) -> AbstractContextManager[int]:
+    return locked(layout.root / ".seal.lock", wait=True)

@@ -18,6 +18,7 @@ from sirenmdc.config.schema import Config
 from sirenmdc.detector import engine
 from sirenmdc.detector.network import NETWORKS
 from sirenmdc.detector.source import Sources
+from sirenmdc.errors import UserError
 from sirenmdc.io.files import sha256
 from sirenmdc.models.population import Population
 from sirenmdc.randomness import generator
@@ -31,7 +32,11 @@ def draw(config: Config, vault: Vault, output: Path) -> None:
         vault.create({"locked": locked_settings(config), "priors": config.bounds})
     rng = generator(_secret(config, vault, "seed"), "fiducial")
     # The priors of the first attempt: those of the config are free to change.
-    values = draw_fiducial(config.fiducial, vault.settings()["priors"], rng)
+    try:
+        values = draw_fiducial(config.fiducial, vault.settings()["priors"], rng)
+    except UserError:
+        vault.destroy()  # Nothing was drawn, so nothing is locked.
+        raise
     count = rng.poisson(Population.at(values).yearly_count() * config.observing_time_yr)
     vault.write(output, values | {"source_count": min(count, source_ceiling(config))})
 

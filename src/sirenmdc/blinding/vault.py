@@ -4,10 +4,9 @@ import json
 import os
 import resource
 import secrets
-import shutil
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -53,6 +52,12 @@ class Vault:
     def exists(self) -> bool:
         return self._key.exists()
 
+    def files(self) -> list[Path]:
+        """The vault's own files, partly written ones too. Nothing else is ever deleted."""
+        own = self._key.name, self._settings.name, "*.enc"
+        patterns = [form.format(name) for name in own for form in ("{}", ".{}.*.partial")]
+        return [path for pattern in patterns for path in self.folder.glob(pattern)]
+
     def create(self, settings: Mapping[str, Any]) -> None:
         self.folder.mkdir(exist_ok=True)
         self.folder.chmod(0o700)
@@ -82,10 +87,13 @@ class Vault:
             return {name: np.asarray(dataset) for name, dataset in file.items()}
 
     def destroy(self) -> None:
-        """Overwrite the key, without which the rest is noise, and remove the folder."""
-        for path in self.folder.glob("*run.key*"):
-            with path.open("r+b") as file:
-                file.write(bytes(32))
-                file.flush()
-                os.fsync(file.fileno())
-        shutil.rmtree(self.folder)
+        """Overwrite the key, without which the rest is noise, and remove the files."""
+        for path in self.files():
+            if self._key.name in path.name:
+                with path.open("r+b") as file:
+                    file.write(bytes(32))
+                    file.flush()
+                    os.fsync(file.fileno())
+            path.unlink()
+        with suppress(OSError):
+            self.folder.rmdir()

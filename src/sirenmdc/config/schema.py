@@ -73,7 +73,11 @@ class _Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, mapping: Any) -> Any:
-        return _respelt(mapping, cls.model_fields)
+        mapping = _respelt(mapping, cls.model_fields)
+        for name, value in mapping.items() if isinstance(mapping, dict) else ():
+            if isinstance(value, bool) and cls.model_fields[name].annotation is not bool:
+                raise ValueError(f"{name} cannot be true or false")
+        return mapping
 
 
 class Custodian(_Section):

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
 from sirenmdc.arrays import Array, namespace
+from sirenmdc.detector.source import GPC_S, SOLAR_MASS_S
 
 EARTH_RADIUS_S = 6371.0 / 299792.458
 F_MIN = 2.0
@@ -71,6 +72,17 @@ class Interferometer:
 
 
 Network = tuple[Interferometer, ...]
+
+
+def typical_snr(network: Network) -> float:
+    """Of the inspiral of two 30-solar-mass holes at 1 Gpc: the rms over the angles."""
+    edges = np.array([F_MIN, 150.0])
+    band = sum(
+        one.noise.weights(edges)[0] * np.sin(np.radians(one.opening)) ** 2 for one in network
+    )
+    amplitude = np.pi ** (-4 / 3) / 30 * (26 * SOLAR_MASS_S) ** (5 / 3) / GPC_S**2
+    return float(np.sqrt(amplitude * band * edges.prod() ** (-7 / 6)))
+
 
 _ET_15KM = NoiseCurve(Path(__file__).parent / "data" / "et_15km_asd.txt")
 

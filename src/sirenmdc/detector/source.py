@@ -7,6 +7,7 @@ import numpy as np
 from sirenmdc.arrays import Array, namespace
 
 SOLAR_MASS_S = 4.925490947641267e-6
+GPC_S = 3.085677581491367e25 / 299792458.0
 DAY_S = 86400.0
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from sirenmdc.arrays import Array, float64, namespace
 from sirenmdc.detector.network import F_MIN
-from sirenmdc.detector.source import SOLAR_MASS_S
+from sirenmdc.detector.source import GPC_S, SOLAR_MASS_S
 
 MODES = np.array([(2, 1), (2, 2), (3, 2), (3, 3), (4, 3), (4, 4)])
 MF_MAX = 0.2
@@ -19,7 +19,6 @@ MAX_TOTAL_MASS = MF_MAX / (F_MIN * SOLAR_MASS_S)
 """Heavier binaries end below the band."""
 N_FREQUENCIES = 128
 BATCH = 32
-_SOLAR_MASS_GPC = SOLAR_MASS_S * 299792458.0 / 3.085677581491367e25
 
 
 def _modes(frequency: Array, intrinsic: Array) -> Array:
@@ -33,7 +32,7 @@ def _modes(frequency: Array, intrinsic: Array) -> Array:
     h_lm = XLALSimIMRPhenomHMGethlmModes(
         frequency, mass_1 * MSUN, mass_2 * MSUN, 0, 0, chi_1, 0, 0, chi_2, 0, 0, F_MIN, options
     )
-    return h_lm * (mass_1 + mass_2) ** 2 * SOLAR_MASS_S * _SOLAR_MASS_GPC
+    return h_lm * ((mass_1 + mass_2) * SOLAR_MASS_S) ** 2 / GPC_S
 
 
 _batch_of_modes = jax.jit(jax.vmap(_modes))

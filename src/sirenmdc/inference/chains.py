@@ -43,7 +43,7 @@ def run_chains(cloud: Array, log_density: LogDensity, size: int, rng: np.random.
 
 
 def effective_size(chains: Array) -> Array:
-    return np.minimum(effective_sample_size(chains), chains.shape[0] * chains.shape[1])
+    return np.clip(effective_sample_size(chains), 1, chains.shape[0] * chains.shape[1])
 
 
 def r_hat(chains: Array) -> Array:

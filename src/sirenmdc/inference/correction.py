@@ -15,6 +15,8 @@ from sirenmdc.models.parameters import NAMES
 MIN_EFFICIENCY = 0.6
 MAX_PARETO_K = 0.7
 _PILOT = 2 * BATCH
+_MIN_PER_CHAIN = 16
+"""Fewer draws say nothing of their own correlation."""
 _MIN_PASSING = 0.05
 _GUARD_BOUNDS_BELOW = 0.99
 _GUARD_FAILS = (
@@ -85,7 +87,8 @@ def _draw(
     if not agreement.max() < MAX_R_HAT:
         raise FitError(f"the chains disagree (R-hat {agreement.max():.3f}); narrow the priors")
     n_chains, n_steps, dimension = chains.shape
-    thinned = chains[:, np.linspace(0, n_steps - 1, int(np.ceil(n_draws / n_chains))).astype(int)]
+    per_chain = max(int(np.ceil(n_draws / n_chains)), _MIN_PER_CHAIN)
+    thinned = chains[:, np.linspace(0, n_steps - 1, per_chain).astype(int)]
     position = thinned.reshape(-1, dimension)
     proposal.progress.set_description("fit: full sums", refresh=False)
     log_weight, estimate = _weigh(position, proposal, exact)

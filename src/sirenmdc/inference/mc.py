@@ -47,7 +47,7 @@ class MonteCarlo:
         floor: Array = 0.0,
         kernel: Kernel | None = None,
     ) -> None:
-        """`floor` is added to each event's integral, per expected event. Only proposals have one."""
+        """`floor` is added to each event's integral, per expected event: for proposals only."""
         self.events, self.injections = events, injections
         self.observing_time_yr, self.total_generated = observing_time_yr, total_generated
         self.kernel: Kernel = kernel or ("numba" if jax.default_backend() == "cpu" else "jax")

@@ -16,6 +16,10 @@ _INJECTION_COLUMNS = (*COORDINATES, "log_draw_density", "snr")
 _CHUNK = 2**22
 
 
+class NoneFoundError(UserError):
+    """The injections are sound, but none of them passes the cut."""
+
+
 class Draws(NamedTuple):
     """Points, and the log of the density that they were drawn under, per solar mass^2 and Gpc."""
 
@@ -80,7 +84,7 @@ def read_events(path: Path) -> Events:
             samples,
             offsets,
             _positive(path, file, "observing_time_yr"),
-            float(file.attrs["snr_cut"]),
+            _number(path, file, "snr_cut"),
             hdf5.text(file.attrs.get("challenge_id", "")),
         )
 
@@ -116,7 +120,7 @@ def injection_blocks(path: Path) -> Iterable[tuple[Draws, Array]]:
 def read_injections(path: Path, snr_cut: float) -> Injections:
     """The injections whose observed S/N passes the cut."""
     with hdf5.reading(path, "injections") as file:
-        total, floor = _positive(path, file, "total_generated"), file.attrs["snr_floor"]
+        total, floor = _positive(path, file, "total_generated"), _number(path, file, "snr_floor")
         if total < len(file["snr"]):
             raise UserError(f"{path}: total_generated is less than the number of injections found")
     if not snr_cut >= floor:
@@ -126,7 +130,7 @@ def read_injections(path: Path, snr_cut: float) -> Injections:
         )
     kept = [np.stack(found)[:, snr > snr_cut] for found, snr in injection_blocks(path)]
     if not any(block.size for block in kept):
-        raise UserError(f"{path}: no injection passes S/N {snr_cut:g}; raise injections.count")
+        raise NoneFoundError(f"{path}: no injection passes S/N {snr_cut:g}; raise injections.count")
     return Injections(Draws(*np.ascontiguousarray(np.concatenate(kept, axis=1))), total)
 
 
@@ -141,8 +145,15 @@ def _columns(path: Path, file: h5py.File, names: Sequence[str]) -> list[h5py.Dat
     return columns
 
 
+def _number(path: Path, file: h5py.File, name: str) -> float:
+    try:
+        return float(np.asarray(file.attrs[name]).item())
+    except (TypeError, ValueError):
+        raise UserError(f"{path}: the attribute {name} must be one number") from None
+
+
 def _positive(path: Path, file: h5py.File, name: str) -> float:
-    if not 0 < (value := float(file.attrs[name])) < np.inf:
+    if not 0 < (value := _number(path, file, name)) < np.inf:
         raise UserError(f"{path}: the attribute {name} is {value:g}; it must be positive")
     return value
 

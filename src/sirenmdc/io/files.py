@@ -1,5 +1,6 @@
 """Files that are whole or absent, and their hashes."""
 
+import fcntl
 import hashlib
 import os
 from collections.abc import Iterator
@@ -42,6 +43,18 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool) -> Iterator[int]:
+    """A lock that the system frees when the last process holding its descriptor dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            raise UserError(f"another run is at work in {path.parent}; wait for it") from None
+        yield file.fileno()
 
 
 def existing(path: Path) -> Path:

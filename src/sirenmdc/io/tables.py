@@ -29,7 +29,7 @@ class Table:
             reader = csv.reader(
                 lines[start + 1 :], delimiter=self._separator, skipinitialspace=True
             )
-            rows = {start + 1 + reader.line_num: row for row in reader if not _is_filler(row)}
+            rows = {n: row for n, row in enumerate(reader, start + 2) if not _is_filler(row)}
         except (UnicodeDecodeError, csv.Error) as error:
             raise UserError(f"{path} is not CSV in UTF-8; save it as that") from error
         if not rows:
@@ -50,9 +50,7 @@ class Table:
 
     def write(self, path: Path, added: Mapping[str, Array], *, keep: bool = False) -> None:
         """Write the columns that were read and those in `added`; with `keep`, the others too."""
-        others = self._cells.drop(
-            columns=[name.lower() for name in (*self.numbers, *added)], errors="ignore"
-        )
+        others = self._cells.loc[:, ~self._named(*self.numbers, *added)]
         frames = [pd.DataFrame(self.numbers), pd.DataFrame(added)]
         if keep:
             frames.insert(1, others.map(_inert).rename(columns=_inert).reset_index(drop=True))
@@ -64,8 +62,8 @@ class Table:
         for start, line in enumerate(lines[:100]):
             for separator in _SEPARATORS:
                 cells = csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)
-                header = [cell.strip().lower() for cell in next(cells)]
-                absent = [name for name in wanted if name.lower() not in header]
+                header = [cell.strip() for cell in next(cells)]
+                absent = [name for name in wanted if name.lower() not in map(str.lower, header)]
                 if not absent:
                     while not header[-1]:
                         header.pop()
@@ -73,8 +71,11 @@ class Table:
                 missing = min(missing, absent, key=len)
         raise UserError(f"{self.path} has no column named {', '.join(missing)}; add it")
 
+    def _named(self, *names: str) -> Array:
+        return self._cells.columns.str.lower().isin([name.lower() for name in names])
+
     def _parse(self, name: str) -> Array:
-        cells = self._cells[name.lower()]
+        cells = self._cells.loc[:, self._named(name)].squeeze(axis=1)
         if cells.ndim > 1:
             raise UserError(f"{self.path} has two columns named {name}; remove one")
         plain = cells.str.strip().str.replace("\N{MINUS SIGN}", "-")

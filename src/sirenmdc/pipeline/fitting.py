@@ -4,12 +4,14 @@ import time
 from pathlib import Path
 from typing import Any
 
+from numpy.linalg import LinAlgError
+
 from sirenmdc.config.schema import Config
 from sirenmdc.inference.estimators import ESTIMATORS
 from sirenmdc.inference.fit import fit
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.target import FitError
-from sirenmdc.io.catalogs import read_events, read_injections
+from sirenmdc.io.catalogs import NoneFoundError, read_events, read_injections
 from sirenmdc.io.files import sha256
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.randomness import generator
@@ -19,24 +21,22 @@ def fit_files(events_file: Path, injections_file: Path, method: str, config: Con
     """A fit that fails comes back with its reason, and without samples."""
     began = time.perf_counter()
     events = read_events(events_file)
-    likelihood = ESTIMATORS[method].of(events, read_injections(injections_file, events.snr_cut))
     attributes: dict[str, Any] = {
         "method": method,
         "sampler": config.fit.sampler,
-        "kernel": likelihood.kernel,
         "snr_cut": events.snr_cut,
-        "n_events": likelihood.n_events,
+        "n_events": len(events.offsets) - 1,
         "challenge_id": events.challenge_id,
         "settings": {"priors": config.bounds, "seed": config.seed} | config.fit.model_dump(),
-        "inputs": {"events": sha256(events_file), "injections": sha256(injections_file)},
     }
-    del events  # The likelihood has its own copy of the samples.
-    rng = generator(config.seed, "fit")
+    prior, rng = Prior(config.bounds), generator(config.seed, "fit")
     try:
-        samples, diagnostics = fit(
-            likelihood, Prior(config.bounds), config.fit.effective_samples, rng
-        )
-    except FitError as error:
+        likelihood = ESTIMATORS[method].of(events, read_injections(injections_file, events.snr_cut))
+        del events  # The likelihood has its own copy of the samples.
+        attributes["kernel"] = likelihood.kernel
+        samples, diagnostics = fit(likelihood, prior, config.fit.effective_samples, rng)
+    except (FitError, NoneFoundError, LinAlgError) as error:
         samples, diagnostics, attributes["failure"] = {}, {}, str(error)
+    attributes["inputs"] = {"events": sha256(events_file), "injections": sha256(injections_file)}
     attributes |= {"converged": bool(samples), "wall_time_s": time.perf_counter() - began}
     return Posterior(samples, diagnostics, attributes)

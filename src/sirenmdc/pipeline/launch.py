@@ -1,16 +1,15 @@
-"""Run the workflow in a challenge's folder."""
+"""Run a workflow in its folder."""
 
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from sirenmdc.config import resources
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
-from sirenmdc.io.files import write_bytes
+from sirenmdc.io.files import locked, write_bytes
 from sirenmdc.pipeline.jobs import LAST_ERROR
 from sirenmdc.pipeline.startup import start
 
@@ -18,13 +17,8 @@ from sirenmdc.pipeline.startup import start
 def run_workflow(config: Config, root: Path, arguments: Sequence[str] = ()) -> int:
     """Snakemake's exit status."""
     root = root.resolve()
-    # The system frees this lock when its holder dies. Snakemake's own would outlive a kill.
-    lock = FileLock(root / ".run.lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise UserError(f"another run is at work in {root}; wait for it to end") from None
-    try:
+    # Snakemake's own lock would outlive a kill.
+    with locked(root / ".run.lock", wait=False) as lock:
         start(config, root)
         for leftover in [*root.rglob(".*.[0-9]*.partial"), root / LAST_ERROR]:
             leftover.unlink(missing_ok=True)
@@ -34,12 +28,16 @@ def run_workflow(config: Config, root: Path, arguments: Sequence[str] = ()) -> i
             *(sys.executable, "-m", "snakemake", "--snakefile", resources.root() / "Snakefile"),
             *("--configfile", settings, "--directory", root),
             *("--workflow-profile", resources.root() / "workflow" / "profiles" / "local"),
-            "--nolock",
+            *("--quiet", "rules", "host", "--nolock"),
             *arguments,
         ]
-        status = subprocess.run(list(map(str, command)), check=False).returncode
+        # Snakemake holds the lock too, in case it outlives this process.
+        with subprocess.Popen(list(map(str, command)), pass_fds=[lock]) as snakemake:
+            handler = signal.signal(signal.SIGTERM, lambda *_: snakemake.send_signal(signal.SIGINT))
+            try:
+                status = snakemake.wait()
+            finally:
+                signal.signal(signal.SIGTERM, handler)
         if status and (root / LAST_ERROR).exists():
             raise UserError((root / LAST_ERROR).read_text())
         return status
-    finally:
-        lock.release()

@@ -1,18 +1,23 @@
 """What happens before Snakemake builds its graph: every quick check, then recovery."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 
-from sirenmdc.blinding import sealing
+from sirenmdc.blinding import keys, sealing
 from sirenmdc.blinding.challenge import OBSERVATIONS, Challenge, Layout, check_unchanged
 from sirenmdc.blinding.fiducial import draw_fiducial, source_ceiling
+from sirenmdc.blinding.submission import read_submission
 from sirenmdc.blinding.vault import Vault
 from sirenmdc.config.schema import Config
+from sirenmdc.detector.network import NETWORKS, typical_snr
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.catalogs import check_cut
 
+_HIGH_RATE = 30.0
+"""Gpc^-3 yr^-1: the upper end of what GWTC-3 allows for R0."""
 _OUTPUTS = {
     "detector/response.h5": "response",
     "injections/injections.h5": "injections",
@@ -33,14 +38,25 @@ def start(config: Config, root: Path) -> None:
         for path in root.glob(pattern):
             with hdf5.reading(path, kind):
                 pass
+    try:
+        for path in root.glob("submission.zip"):
+            read_submission(path)
+        for path in root.glob("report/summary.json"):
+            json.loads(path.read_bytes())
+    except (UserError, ValueError) as error:
+        raise UserError(f"{path} is truncated or altered; delete it and run again") from error
 
 
 def _resume_sealed(config: Config, layout: Layout) -> None:
+    locked = Challenge.read(layout.public).record.settings
+    check_unchanged(locked, config.generation())
     # The public keys have done their work, and may be gone.
-    paths = config.custodian.public_key
-    has_keys = paths and all(path.is_file() for path in paths)
-    current = sealing.locked_settings(config) if has_keys else config.generation()
-    check_unchanged(Challenge.read(layout.public).record.settings, current)
+    for path in filter(Path.is_file, config.custodian.public_key):
+        if keys.fingerprint(keys.read_public(path)) not in locked["custodian.public_key"]:
+            raise UserError(
+                f"custodian.public_key was locked at the draw, and {path} opens nothing; "
+                "change it back, or start a new challenge in another folder"
+            )
     sealing.finish(config, layout)
     with hdf5.reading(layout.public / OBSERVATIONS, "observations") as file:
         check_cut(max(config.snr_cuts), config.snr_floor, file["snr"][:])
@@ -58,10 +74,24 @@ def _check_unsealed(config: Config, layout: Layout) -> None:
             "`sirenmdc keygen`, or set blind: false"
         )
     settings, vault = sealing.locked_settings(config), Vault(layout.secret)
+    for path in set(layout.secret.glob("*")) - set(vault.files()):
+        raise UserError(f"{path} lies where the truth is kept and then wiped; move it")
     source_ceiling(config)
+    _check_reach(config)
     if vault.exists:
         check_unchanged(vault.settings()["locked"], settings)
     else:
         # A throwaway draw: settings that allow none must not get locked.
         draw_fiducial(config.fiducial, config.bounds, np.random.default_rng(0))
     sealing.check_deliverable(config, layout)
+
+
+def _check_reach(config: Config) -> None:
+    """Refuse a cut so high that, by a generous public estimate, nothing will pass it."""
+    cut = max(config.snr_cuts)
+    distance = typical_snr(NETWORKS[config.network]) / cut
+    rate = config.fiducial.values.get("R0", _HIGH_RATE)
+    if rate * config.observing_time_yr * 4 / 3 * np.pi * distance**3 < 0.1:
+        raise UserError(
+            f"the catalogue at S/N {cut:g} would be empty; lower the cut, or observe for longer"
+        )

@@ -49,6 +49,8 @@ def corner_plot(fits: Sequence[Posterior], truth: Truth) -> Figure:
             quiet=True,
         )
         handles.append(Line2D([], [], color=colour, linewidth=3, label=label(fit)))
+    for diagonal in figure.axes[:: len(NAMES) + 1]:
+        diagonal.set_ylim(0, 1.1 * max(patch.get_xy()[:, 1].max() for patch in diagonal.patches))
     if truth:
         handles.append(Line2D([], [], color="black", marker="s", label="truth"))
     figure.legend(handles=handles, loc="upper right", bbox_to_anchor=(0.9, 0.9), fontsize=24)

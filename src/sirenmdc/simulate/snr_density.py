@@ -6,7 +6,6 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, map_coordinates
 
 from sirenmdc.arrays import Array
-from sirenmdc.detector.grids import unbiased_knots
 from sirenmdc.detector.network import Network
 from sirenmdc.detector.source import N_NUISANCE, symmetric_ratio, with_nuisance
 from sirenmdc.randomness import generator, sobol
@@ -42,7 +41,7 @@ class SnrDensity(NamedTuple):
             deviations.append(w.std(axis=1, dtype=float))
             densities.append(list(map(_histogram, (w.T - means[-1]).T / deviations[-1][:, None])))
         log_mass, delta = surrogate.mass_axes
-        mean = unbiased_knots(np.array(means), 2)
+        mean = np.array(means)
         return cls(log_mass, delta, mean, np.array(deviations), _SCORE, np.float32(densities))
 
     def __call__(self, snr: Array, total_mass: Array, delta: Array, distance: Array) -> Array:

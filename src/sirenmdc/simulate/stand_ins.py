@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sirenmdc.arrays import Array
+from sirenmdc.detector.matrices import inverse, semidefinite
 from sirenmdc.detector.source import (
     N_NUISANCE,
     NUISANCE_RANGES,
@@ -46,8 +47,8 @@ class StandIns(NamedTuple):
         volume = snr(candidates).reshape(-1, _CANDIDATES) ** 3
         winner = (volume / rng.exponential(size=volume.shape)).argmax(axis=1)
         matrices = fisher(candidates.take(np.arange(len(winner)) * _CANDIDATES + winner))
-        snr_squared = matrices[:, 2:3, 2:3]  # The entry for ln dL.
-        return cls((matrices / snr_squared).reshape(*shape, *matrices.shape[1:]))
+        snr_squared = matrices[:, 2:3, 2:3] + 1e-300  # The entry for ln dL; 0 below the band.
+        return cls(semidefinite(matrices / snr_squared).reshape(*shape, *matrices.shape[1:]))
 
     def covariance(self, coarse: Array, snr: Array, unit: Array) -> Array:
         """(n, 3, 3) in (ln Mc_det, delta, ln dL), for coarse readings of the first two."""
@@ -55,8 +56,4 @@ class StandIns(NamedTuple):
         column = np.digitize(coarse[:, 1], _DELTA[1:-1])
         member = (unit * _PER_CELL).astype(int)
         precision = self.fisher[row, column, member] * snr[:, None, None] ** 2 + _PRIOR_PRECISION
-        # The entries span twenty orders of magnitude: invert the correlation form.
-        scale = np.diagonal(precision, axis1=1, axis2=2) ** -0.5
-        outer = scale[:, :, None] * scale[:, None, :]
-        covariance = (np.linalg.inv(precision * outer) * outer)[:, :3, :3]
-        return (covariance + covariance.mT) / 2
+        return inverse(precision)[:, :3, :3]

@@ -1,4 +1,5 @@
 cores: all
-rerun-incomplete: true
 scheduler: greedy
-quiet: [rules, host]
+rerun-incomplete: true
+# Not `code`: a new checkout or install dates every script anew, and would redo finished work.
+rerun-triggers: [mtime, params, input]

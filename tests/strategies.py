@@ -1,0 +1,13 @@
+"""Hyperparameter points for property tests: anywhere in the prior, and often at its corners."""
+
+from hypothesis import strategies as st
+
+from sirenmdc.models.parameters import PARAMETERS
+
+points = st.fixed_dictionaries(
+    {
+        name: st.sampled_from([*parameter.prior, *[-1.0] * (name == "beta")])
+        | st.floats(*parameter.prior)
+        for name, parameter in PARAMETERS.items()
+    }
+)

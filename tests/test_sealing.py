@@ -1,0 +1,172 @@
+"""The secret stages and the seal, called directly so that a crash can be planted anywhere."""
+
+import os
+import shutil
+from itertools import count
+
+import pytest
+
+from sirenmdc.blinding import envelope, keys, sealing, stages
+from sirenmdc.blinding.challenge import Challenge, Layout
+from sirenmdc.blinding.truth import Truth
+from sirenmdc.blinding.vault import Vault, discreet
+from sirenmdc.config.loading import validate
+from sirenmdc.errors import UserError
+from sirenmdc.pipeline.startup import start
+
+
+class Killed(BaseException):
+    pass
+
+
+class Organiser:
+    def __init__(self, root, response_file, **settings):
+        self.settings = {"observing_time_yr": 5e-4, "snr_cuts": [20]} | settings
+        self.config, self.layout = validate(self.settings, root), Layout(root)
+        self.response_file = response_file
+        root.mkdir(exist_ok=True)
+
+    def simulate(self, n_shards=1):
+        config, vault = self.config, Vault(self.layout.secret)
+        drawn, population, observed = (
+            vault.folder / name for name in ("d.enc", "p.enc", "observed.enc")
+        )
+        shards = [vault.folder / f"snr{i}.enc" for i in range(n_shards)]
+        stages.draw(config, vault, drawn)
+        stages.populate(config, vault, drawn, population)
+        for i, shard in enumerate(shards):
+            stages.compute_snr(config, vault, population, i, n_shards, shard)
+        stages.observe(config, vault, drawn, population, shards, self.response_file, observed)
+        return vault.read(observed)["truth"].tobytes()
+
+    def run(self):
+        """What the workflow does."""
+        start(self.config, self.layout.root)
+        if not self.layout.public.exists():
+            self.simulate()
+            sealing.commit(self.config, self.layout, self.layout.secret / "observed.enc")
+        return sealing.finish(self.config, self.layout)
+
+
+@pytest.fixture
+def organiser(tmp_path, response_file, key_pair):
+    def make(name="challenge", **settings):
+        custodian = {"custodian": {"public_key": key_pair[1]}} if "blind" not in settings else {}
+        return Organiser(tmp_path / name, response_file, **custodian | settings)
+
+    return make
+
+
+def delivered_truth(folder, private):
+    (path,) = folder.glob("*/envelope.bin")
+    return envelope.unseal(path.read_bytes(), keys.read_private(private))
+
+
+def test_a_kill_at_any_write_neither_loses_nor_redraws_the_truth(organiser, key_pair, monkeypatch):
+    for fatal in count():
+        run, calls = organiser(f"run{fatal}"), count()
+        truth = run.simulate()
+
+        def dying(function, calls=calls, fatal=fatal):
+            def call(*arguments, **options):
+                if next(calls) == fatal:
+                    raise Killed
+                return function(*arguments, **options)
+
+            return call
+
+        with monkeypatch.context() as patch:
+            for name in "fsync", "rename", "replace", "unlink", "rmdir":
+                patch.setattr(os, name, dying(getattr(os, name)))
+            try:
+                sealing.commit(run.config, run.layout, run.layout.secret / "observed.enc")
+                sealing.finish(run.config, run.layout)
+                break
+            except Killed:
+                pass
+        assert run.run().id == run.layout.marker.read_text().strip()
+        assert delivered_truth(run.layout.outbox, key_pair[0]) == truth
+        assert not run.layout.secret.exists()
+    assert fatal > 25
+
+
+def test_a_failed_delivery_keeps_the_vault_and_resumes(organiser, key_pair, tmp_path):
+    second = keys.generate(tmp_path / "second")
+    folders = [tmp_path / "inbox-a", tmp_path / "inbox-b"]
+    run = organiser(custodian={"public_key": [key_pair[1], second[1]], "folder": folders})
+    truth = run.simulate()
+    sealing.commit(run.config, run.layout, run.layout.secret / "observed.enc")
+    folders[1].write_text("a file in the way")
+    with pytest.raises(UserError, match="cannot deliver"):
+        run.run()
+    assert Vault(run.layout.secret).exists
+    assert not run.layout.marker.exists()
+    folders[1].unlink()
+    run.run()
+    assert delivered_truth(folders[0], key_pair[0]) == truth
+    assert delivered_truth(folders[1], second[0]) == truth
+    assert not run.layout.secret.exists()
+
+
+def test_blinded_truths_differ_and_their_size_does_not(organiser):
+    first, second = (organiser(name).simulate() for name in "ab")
+    assert Truth.from_bytes(first).values != Truth.from_bytes(second).values
+    assert len(first) == len(second)
+
+
+def test_an_open_challenge_follows_from_its_seed_whatever_the_shards(organiser):
+    first = organiser("a", blind=False).simulate()
+    assert organiser("b", blind=False).simulate(n_shards=3) == first
+    assert organiser("c", blind=False, seed=1).simulate() != first
+
+
+@pytest.mark.parametrize("sealed", [False, True])
+def test_generation_settings_are_locked_at_the_draw(organiser, tmp_path, sealed):
+    (organiser().run if sealed else organiser().simulate)()
+    with pytest.raises(UserError, match="snr_floor was locked"):
+        organiser(snr_floor=15).run()
+    with pytest.raises(UserError, match=r"custodian\.public_key was locked"):
+        organiser(custodian={"public_key": keys.generate(tmp_path / "other")[1]}).run()
+    organiser(seed=5, priors={"H0": [30, 150]}, pe={"samples": 100}).run()
+
+
+@pytest.mark.parametrize("name", ["challenge.json", "observations.h5", "envelope.bin"])
+def test_a_missing_or_altered_sealed_file_is_an_error(organiser, name):
+    run = organiser()
+    run.run()
+    path = run.layout.public / name
+    content = path.read_bytes()
+    path.unlink()
+    with pytest.raises(UserError, match=f"{name} is missing"):
+        run.run()
+    path.write_bytes(content + b" ")
+    with pytest.raises(UserError, match=name):
+        run.run()
+
+
+def test_a_lost_public_folder_is_not_drawn_again(organiser):
+    run = organiser()
+    challenge = run.run()
+    run.layout.marker.unlink()
+    assert run.run() == challenge == Challenge.read(run.layout.public)
+    shutil.rmtree(run.layout.public)
+    with pytest.raises(UserError, match="was sealed"):
+        run.run()
+
+
+def test_sealing_never_deletes_a_users_file(organiser):
+    run = organiser()
+    private = keys.generate(run.layout.secret)[0]
+    with pytest.raises(UserError, match="move"):
+        run.run()
+    run.simulate()
+    sealing.commit(run.config, run.layout, run.layout.secret / "observed.enc")
+    run.run()
+    assert {path.name for path in run.layout.secret.iterdir()} == {private.name, "custodian.pub"}
+
+
+def test_a_crash_in_a_secret_stage_quotes_no_value():
+    with pytest.raises(SystemExit, match="ValueError at test_sealing") as stop, discreet():
+        float("H0 is 67.123")
+    assert "67.123" not in str(stop.value)
+    assert stop.value.__suppress_context__

@@ -1,0 +1,105 @@
+"""On a stored submission of format version 1, which every later release must open."""
+
+import json
+import shutil
+from hashlib import sha256
+from io import BytesIO
+from zipfile import ZipFile
+
+import h5py
+import pytest
+
+from sirenmdc.blinding import submission
+from sirenmdc.pipeline import reporting
+
+FIT = "fits/snr40/mc/posterior.h5"
+
+
+@pytest.fixture
+def stored(data, tmp_path):
+    return shutil.copytree(data / "format-1", tmp_path / "stored")
+
+
+@pytest.fixture
+def unblind(cli, stored, tmp_path):
+    def call(*options, archive=stored / "submission.zip", key=stored / "test-key.pem"):
+        return cli("unblind", archive, "--key", key, "--out", tmp_path / "out", *options)
+
+    return call
+
+
+def edited(stored, name, edit, mend_manifest=False):
+    with ZipFile(stored / "submission.zip") as archive:
+        files = {member: archive.read(member) for member in archive.namelist()}
+    files[name] = edit(files.get(name))
+    if mend_manifest:
+        manifest = json.loads(files["manifest.json"])
+        manifest["files"][name] = sha256(files[name]).hexdigest()
+        files["manifest.json"] = json.dumps(manifest).encode()
+    with ZipFile(stored / "edited.zip", "w") as archive:
+        for member, content in files.items():
+            archive.writestr(member, content)
+    return stored / "edited.zip"
+
+
+def with_attributes(**attributes):
+    def edit(content):
+        with h5py.File(buffer := BytesIO(content), "r+") as file:
+            file.attrs.update(attributes)
+        return buffer.getvalue()
+
+    return edit
+
+
+def test_it_opens_whole(unblind, stored, tmp_path):
+    assert unblind().status == 0
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert summary["truth"] == json.loads((stored / "truth.json").read_text())
+    assert not summary["after_unblinding"]
+    assert "origin unverified" in (tmp_path / "out/index.html").read_text()
+    figures = {path.name for path in (tmp_path / "out/figures").iterdir()}
+    assert figures == {"corner.png", "corner.pdf", "hubble.png", "hubble.pdf"}
+
+
+@pytest.mark.parametrize(
+    ("name", "mend_manifest", "words"),
+    [
+        (FIT, False, "posterior.h5' was changed"),
+        ("public/envelope.bin", False, "envelope.bin' was changed"),
+        ("public/envelope.bin", True, "envelope.bin was changed"),
+        ("public/challenge.json", True, "challenge.json was changed"),
+        ("fits/added.h5", False, "added.h5"),
+        ("../outside", True, "outside its folder"),
+    ],
+)
+def test_a_changed_file_is_refused_by_name(unblind, stored, tmp_path, name, mend_manifest, words):
+    archive = edited(stored, name, lambda content: (content or b"") + b" ", mend_manifest)
+    assert unblind(archive=archive).is_refusal(words)
+    assert not list(tmp_path.glob("out/*"))
+
+
+def test_other_refusals(unblind, stored, key_pair, monkeypatch):
+    assert unblind(key=key_pair[0]).is_refusal("wrong key")
+    assert unblind(key=key_pair[1]).is_refusal("not a private key")
+    assert unblind("--expect", "0" * 64).is_refusal("sealed again")
+    foreign = edited(stored, FIT, with_attributes(challenge_id="0" * 64), mend_manifest=True)
+    assert unblind(archive=foreign).is_refusal("another challenge")
+    foreign.write_bytes(foreign.read_bytes()[:-100])
+    assert unblind(archive=foreign).is_refusal("truncated")
+    monkeypatch.setattr(submission, "MAX_BYTES", 1000)
+    assert unblind().is_refusal("unpacks to over")
+
+
+def test_a_later_submission_is_marked_and_its_failed_fit_listed_as_text(
+    unblind, stored, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(reporting, "write_report", lambda *_: tmp_path)
+        unblind()
+    failed = with_attributes(converged=False, failure="<script>no</script>")
+    assert unblind(archive=edited(stored, FIT, failed, mend_manifest=True)).status == 0
+    page = (tmp_path / "out/index.html").read_text()
+    assert "after unblinding" in page
+    assert "&lt;script&gt;no" in page
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert (len(summary["fits"]), len(summary["failed_fits"])) == (0, 1)
