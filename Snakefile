@@ -2,14 +2,8 @@
 
 from pathlib import Path
 
-from snakemake.utils import min_version
-
 from sirenmdc.blinding.challenge import Layout
-from sirenmdc.config.loading import validate
-from sirenmdc.errors import one_line_errors
 from sirenmdc.pipeline.startup import start
-
-min_version("9.0")
 
 # In a checkout the challenge goes in results/. Anywhere else, as with --directory, it goes there.
 if Path("Snakefile").resolve() == Path(workflow.main_snakefile).resolve():
@@ -17,24 +11,17 @@ if Path("Snakefile").resolve() == Path(workflow.main_snakefile).resolve():
     workdir: "results"
 
 
-with one_line_errors():
-    settings = validate(config, Path(workflow.configfiles[-1]).parent if workflow.configfiles else Path())
-    if workflow.is_main_process:
+include: "workflow/rules/settings.smk"
+
+
+if workflow.is_main_process:
+    with one_line_errors():
         start(settings, Path())
-config.update(settings.model_dump(mode="json"))
-for key in set(config) - set(type(settings).model_fields):
-    del config[key]
 
 LAYOUT = Layout(Path())
 # A sealed challenge is never made again, so its marker's age means nothing.
 SEALED = ancient(str(LAYOUT.marker))
 CUTS = [f"{cut:.12g}" for cut in settings.snr_cuts]
-
-
-wildcard_constraints:
-    cut=r"[\d.]+",
-    shard=r"\d+",
-    method=r"[a-z]+",
 
 
 rule all:

@@ -1,5 +1,5 @@
 # A few weeks of the Einstein Telescope: some hundreds of events, in minutes.
-# Every setting is described in the manual's page on the config.
+# docs/config.md describes every setting.
 
 observing_time_yr: 0.05
 snr_floor: 50  # sources observed above this S/N are sealed; fixed at the draw

@@ -1,6 +1,6 @@
 # The whole year, about 100,000 events. A fit holds 32 bytes a sample while it loads,
 # so the lowest cut needs about 20 GB of memory.
-# Every setting is described in the manual's page on the config.
+# docs/config.md describes every setting.
 
 observing_time_yr: 1
 snr_floor: 8  # sources observed above this S/N are sealed; fixed at the draw

@@ -1,5 +1,5 @@
 # The size of the study: one year, and about ten thousand events above S/N 60.
-# Every setting is described in the manual's page on the config.
+# docs/config.md describes every setting.
 
 observing_time_yr: 1
 snr_floor: 20  # sources observed above this S/N are sealed; fixed at the draw

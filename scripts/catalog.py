@@ -6,6 +6,5 @@ from sirenmdc.pipeline.jobs import job
 
 with job(snakemake) as config:
     cut, output = float(snakemake.wildcards.cut), Path(snakemake.output[0])
-    make_catalog(
-        Layout(Path()).public, cut, output, config.pe.samples, config.seed, snakemake.threads
-    )
+    options = {"samples": config.pe.samples, "sampler": config.pe.sampler, "seed": config.seed}
+    make_catalog(Layout(Path()).public, cut, output, snakemake.threads, **options)

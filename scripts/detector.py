@@ -1,7 +1,9 @@
 from pathlib import Path
 
+from sirenmdc.detector.backends import Engine
 from sirenmdc.pipeline.jobs import job
 from sirenmdc.simulate.response import Response
 
 with job(snakemake) as config:
-    Response.build(config.network).write(Path(snakemake.output[0]))
+    response = Response.build(Engine.of(config.snr.backend, config.detectors), config.pe.model)
+    response.write(Path(snakemake.output[0]), {"settings": config.response()})

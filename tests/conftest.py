@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from sirenmdc.blinding import keys
 from sirenmdc.cli import main
+from sirenmdc.detector.backends import Engine
+from sirenmdc.detector.network import NETWORKS
 from sirenmdc.io.catalogs import read_events, read_injections
 from sirenmdc.simulate.response import Response
 
@@ -52,7 +54,7 @@ def reference(data):
 @pytest.fixture(scope="session")
 def response_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("response") / "response.h5"
-    Response.build("et-2l").write(path)
+    Response.build(Engine.of("jax", NETWORKS["et-2l"])).write(path, {})
     return path
 
 

@@ -6,7 +6,12 @@ from sirenmdc.config.loading import load
 
 @pytest.mark.parametrize(
     ("name", "time", "floor", "samples"),
-    [("demo", 0.05, 50, 1000), ("paper", 1, 20, 5000), ("et-year", 1, 8, 5000)],
+    [
+        ("demo", 0.05, 50, 1000),
+        ("paper", 1, 20, 5000),
+        ("paper-recipe", 1, 60, 5000),
+        ("et-year", 1, 8, 5000),
+    ],
 )
 def test_init_writes_a_valid_preset_once(cli, tmp_path, name, time, floor, samples):
     assert cli("init", tmp_path, "--preset", name).status == 0

@@ -10,6 +10,7 @@ from sirenmdc.inference.mc import Estimate, MonteCarlo
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.smc import bridge
 from sirenmdc.inference.target import FitError
+from sirenmdc.inference.transport import Box
 from sirenmdc.io.catalogs import Draws
 from sirenmdc.models.parameters import NAMES, PAPER_LIKE, PARAMETERS
 
@@ -24,21 +25,25 @@ NARROW = {name: (0.999 * value, 1.001 * value) for name, value in CENTRE.items()
 
 
 def test_sampler_recovers_a_curved_ridge_with_two_modes():
-    """Every moment within five standard errors."""
+    """Every moment within five standard errors. The last coordinate fills its box."""
+    box = Box(np.array([-6, -2, -5, 0]), np.array([6, 38, 5, 1]))
+
+    def flat(x):
+        return np.where(np.all((x > box.low) & (x < box.high), axis=1), 0, -np.inf)
 
     def log_density(x):
         modes = [np.log(w) - ((x[:, 2] - at) / 0.3) ** 2 / 2 for w, at in ((0.25, -2), (0.75, 2))]
-        return logsumexp(modes, 0) - x[:, 0] ** 2 / 2 - ((x[:, 1] - x[:, 0] ** 2) / 0.2) ** 2 / 2
+        ridge = -(x[:, 0] ** 2) / 2 - ((x[:, 1] - x[:, 0] ** 2) / 0.2) ** 2 / 2
+        return flat(x) + logsumexp(modes, 0) + ridge
 
     rng = np.random.default_rng(0)
-    start = 6 * rng.normal(size=(1024, 3))
-    cloud = bridge(start, lambda x: -np.sum((x / 6) ** 2, axis=1) / 2, log_density, rng)
-    chains = run_chains(cloud, log_density, 20_000, rng)
+    cloud = bridge(rng.uniform(*box, (1024, 4)), flat, log_density, box, rng)
+    chains = run_chains(cloud, log_density, box, 20_000, rng)
     assert r_hat(chains).max() < 1.01
-    x, y, z = np.moveaxis(chains, -1, 0)
-    moments = np.stack([x, x**2, (y - x**2) ** 2, z > 0, (abs(z) - 2) ** 2], axis=-1)
+    x, y, z, u = np.moveaxis(chains, -1, 0)
+    moments = np.stack([x, x**2, (y - x**2) ** 2, z > 0, (abs(z) - 2) ** 2, u**2], axis=-1)
     error = moments.std(axis=(0, 1)) / np.sqrt(effective_size(moments))
-    assert np.all(abs(moments.mean(axis=(0, 1)) - [0, 1, 0.04, 0.75, 0.09]) < 5 * error)
+    assert np.all(abs(moments.mean(axis=(0, 1)) - [0, 1, 0.04, 0.75, 0.09, 1 / 3]) < 5 * error)
 
 
 @pytest.mark.parametrize("bounds", [(0.01, 100), (21, 30), (5, 12), (60, 70)])

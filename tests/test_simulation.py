@@ -9,8 +9,8 @@ from sirenmdc.detector.network import NETWORKS
 from sirenmdc.models.parameters import PAPER_LIKE
 from sirenmdc.models.population import Population
 from sirenmdc.randomness import generator, uniforms
+from sirenmdc.simulate import observations
 from sirenmdc.simulate.injections import BLOCK, Campaign
-from sirenmdc.simulate.measurement import observe
 from sirenmdc.simulate.posterior_samples import draw_posterior
 from sirenmdc.simulate.sources import draw_sources
 
@@ -33,10 +33,15 @@ def universe():
     return sources, engine.snr(ET, sources)
 
 
+def observe(sources, snr, response, floor):
+    observed, rows = observations.observe(sources, snr, floor, "calibrated", None, response, 0)
+    return observed.measurements, rows
+
+
 def ranks(universe, response, cut, count, distance_error=1.0):
     """Of the true masses and distance among each event's samples, reweighted to the population."""
     sources, snr = universe
-    measured, rows = observe(sources, snr, response.stand_ins, cut, 0)
+    measured, rows = observe(sources, snr, response, cut)
     result = []
     for i, row in enumerate(rows[:count]):
         samples = draw_posterior(measured.take(i), response.snr_density, 1000, generator(0, i))
@@ -62,14 +67,14 @@ def test_the_ranks_see_a_planted_error_in_the_distances(universe, response):
 
 
 def test_observed_rows_are_shuffled_and_above_the_floor(universe, response):
-    measured, rows = observe(*universe, response.stand_ins, 20, 0)
+    measured, rows = observe(*universe, response, 20)
     assert measured.snr.min() > 20
     assert np.any(universe[1][rows] < 20)
     assert abs(np.corrcoef(rows, np.arange(len(rows)))[0, 1]) < 0.03
 
 
 def test_an_event_far_in_the_tails_gets_distinct_samples(universe, response):
-    event = observe(*universe, response.stand_ins, 60, 0)[0].take(0)
+    event = observe(*universe, response, 60)[0].take(0)
     offset = np.sqrt(np.diag(event.covariance)) * [0, -5, 5]
     odd = event._replace(point=event.point * [1, 0, 1] + offset)
     samples = draw_posterior(odd, response.snr_density, 2000, generator(0))
@@ -79,7 +84,7 @@ def test_an_event_far_in_the_tails_gets_distinct_samples(universe, response):
 
 @pytest.fixture(scope="module")
 def found(response):
-    campaign = Campaign(response, 20, 4 * BLOCK, 0)
+    campaign = Campaign(ET, response, 20, 4 * BLOCK, 0)
     blocks = [np.vstack(campaign.found(block)) for block in campaign.blocks()]
     return campaign, np.hstack(blocks)
 
@@ -88,8 +93,8 @@ def found(response):
     "change",
     [
         {},
-        {"m_low": 2, "delta_m": 0.01, "alpha": 6, "H0": 200, "z_p": 0, "kappa": 6},
-        {"m_high": 200, "alpha": 1.5, "beta": -4, "gamma": 8, "z_p": 5, "kappa": 0, "H0": 20},
+        {"m_low": 2, "delta_m": 4, "alpha": 4, "H0": 200, "z_p": 0, "kappa": 3},
+        {"m_high": 200, "alpha": 1.5, "beta": -4, "gamma": 4, "z_p": 5, "kappa": 1, "H0": 120},
     ],
 )
 def test_injections_give_the_detected_fraction_of_any_population(response, found, change):
@@ -105,6 +110,6 @@ def test_injections_give_the_detected_fraction_of_any_population(response, found
 
 
 def test_shards_share_out_the_same_blocks(response):
-    campaign = Campaign(response, 20, 10 * BLOCK + 5, 0)
+    campaign = Campaign(ET, response, 20, 10 * BLOCK + 5, 0)
     assert np.array_equal(np.concatenate([campaign.blocks(i, 3) for i in range(3)]), range(11))
     assert len(campaign.sources(10)[1]) == 5

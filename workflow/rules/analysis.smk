@@ -1,14 +1,10 @@
-# Small fits spend their time in Python, and do better side by side with a core each.
-FIT_THREADS = 1 if settings.observing_time_yr < 0.2 else 16
-
-
 rule catalog:
     input:
         SEALED,
     output:
         "catalogs/snr{cut}/events.h5",
     params:
-        samples=settings.pe.samples,
+        pe=settings.pe.model_dump(),
         seed=settings.seed,
     priority: 1
     script:

@@ -3,7 +3,7 @@ rule detector:
     output:
         "detector/response.h5",
     params:
-        network=settings.network,
+        settings.response(),
     priority: 2
     script:
         "../../scripts/detector.py"

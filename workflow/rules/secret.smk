@@ -2,7 +2,7 @@ from math import ceil
 
 from sirenmdc.blinding.fiducial import source_ceiling
 
-SNR_SHARDS = ceil(source_ceiling(settings) / 60_000)
+SNR_SHARDS = ceil(source_ceiling(settings) / (60_000 if settings.snr.backend == "jax" else 10_000))
 
 
 rule draw:

@@ -20,7 +20,7 @@ class Record(BaseModel):
     format_version: Literal[1] = 1
     sirenmdc_version: str
     settings: dict[str, Any]  # those locked at the draw
-    catalog_defaults: dict[str, int]
+    catalog_defaults: dict[str, Any]
     commitment: str  # SHA-256 of the salted truth file
     files: dict[Annotated[str, Field(pattern=r"^\w+\.\w+$")], str]  # their SHA-256
 

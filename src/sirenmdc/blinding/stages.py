@@ -15,14 +15,13 @@ from sirenmdc.blinding.sealing import locked_settings
 from sirenmdc.blinding.truth import Truth
 from sirenmdc.blinding.vault import Vault
 from sirenmdc.config.schema import Config
-from sirenmdc.detector import engine
-from sirenmdc.detector.network import NETWORKS
+from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.source import Sources
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import sha256
 from sirenmdc.models.population import Population
 from sirenmdc.randomness import generator
-from sirenmdc.simulate import measurement
+from sirenmdc.simulate import observations
 from sirenmdc.simulate.response import Response
 from sirenmdc.simulate.sources import draw_sources
 
@@ -52,7 +51,7 @@ def compute_snr(
 ) -> None:
     rows = np.array_split(np.arange(source_ceiling(config)), n_shards)[shard]
     sources = Sources(**vault.read(population)).take(rows)
-    vault.write(output, {"snr": engine.snr(NETWORKS[config.network], sources)})
+    vault.write(output, {"snr": Engine.of(config.snr.backend, config.detectors).snr(sources)})
 
 
 def observe(
@@ -65,15 +64,12 @@ def observe(
     sources = Sources(**vault.read(population)).take(slice(count))
     snr = np.concatenate([vault.read(shard)["snr"] for shard in snr_shards])[:count]
     response, seed = Response.read(response_file), _secret(config, vault, "seed")
-    measured, rows = measurement.observe(sources, snr, response.stand_ins, config.snr_floor, seed)
-
-    observations = BytesIO()
-    measurement.Observations(
-        measured, response.snr_density, config.observing_time_yr, config.snr_floor
-    ).write(
-        observations,
-        {"settings": config.generation(), "inputs": {"response": sha256(response_file)}},
+    engine = Engine.of(config.snr.backend, config.detectors)
+    observed, rows = observations.observe(
+        sources, snr, config.snr_floor, config.pe.model, engine, response, seed
     )
+    inputs, public = {"response": sha256(response_file)}, BytesIO()
+    observed.write(public, {"settings": config.generation(), "inputs": inputs})
     redshift = Population.at(values).cosmology.redshift(sources.luminosity_distance)
     columns = sources._asdict() | {"redshift": redshift, "snr": snr}
     table = {name: column.astype(np.float32) for name, column in columns.items()}
@@ -81,7 +77,7 @@ def observe(
     table["public_row"][rows] = np.arange(len(rows))
     truth = Truth(values, count, seed, _secret(config, vault, "salt"), table)
     files = {
-        "observations": observations.getvalue(),
+        "observations": public.getvalue(),
         "truth": truth.to_bytes(source_ceiling(config)),
     }
     vault.write(output, {name: np.frombuffer(data, np.uint8) for name, data in files.items()})

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sirenmdc.cli import analysis, challenge, sources
+from sirenmdc.cli import analysis, challenge, proof, sources
 from sirenmdc.errors import UserError, one_line_errors
 
 app = typer.Typer(
@@ -24,6 +24,8 @@ for command in (
     analysis.fit,
     sources.snr,
     sources.fisher,
+    proof.audit,
+    proof.calibrate,
 ):
     app.command()(command)
 

@@ -40,7 +40,7 @@ def catalog(
     from sirenmdc.pipeline.catalog import make_catalog
 
     check_output(out, *public.glob("*"))
-    make_catalog(public, cut, out, samples, seed, threads=min(cpu_count(), 8))
+    make_catalog(public, cut, out, min(cpu_count(), 8), samples=samples, seed=seed)
 
 
 def loglike(

@@ -12,6 +12,11 @@ from sirenmdc.errors import UserError
 from sirenmdc.io.files import write_bytes
 
 Folder = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
+Overrides = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting: a dotted key, a YAML value."),
+]
+SnakemakeArguments = Annotated[list[str] | None, Argument(metavar="[-- SNAKEMAKE ARGS]")]
 
 
 def demo(out: Folder) -> None:
@@ -25,7 +30,7 @@ def demo(out: Folder) -> None:
         keys.generate(custodian)
     paths = {"public_key": public, "folder": custodian / "inbox"}
     overrides = [f"custodian.{name}={json.dumps(str(path))}" for name, path in paths.items()]
-    _run(resources.preset("demo"), layout.root, overrides, [])
+    launch("run", resources.preset("demo"), layout.root, overrides, None)
     parcel = paths["folder"] / layout.marker.read_text()[:16]
     challenge_id = (parcel / "challenge-id.txt").read_text()
     unblind(layout.root / "submission.zip", out / "unblinded", private, challenge_id)
@@ -33,7 +38,9 @@ def demo(out: Folder) -> None:
 
 def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
-    preset: Annotated[str, Option(metavar="NAME", help="demo, paper or et-year.")] = "paper",
+    preset: Annotated[
+        str, Option(metavar="NAME", help="demo, paper, paper-recipe, et-year or calibration.")
+    ] = "paper",
 ) -> None:
     """Write DIR/config.yaml, with comments."""
     source, target = resources.preset(preset), folder / "config.yaml"
@@ -55,31 +62,26 @@ def keygen(out: Folder) -> None:
 def run(
     config: Annotated[Path, Argument(metavar="CONFIG")],
     out: Folder,
-    overrides: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Change a setting: a dotted key, a YAML value."),
-    ] = None,
-    snakemake: Annotated[list[str] | None, Argument(metavar="[-- SNAKEMAKE ARGS]")] = None,
+    overrides: Overrides = None,
+    snakemake: SnakemakeArguments = None,
 ) -> None:
     """Run a challenge, or resume it, up to its blinded report and submission."""
-    _run(config, out, overrides or [], snakemake or [])
-    if (report := out / "report" / "index.html").exists():
-        print(report)
-
-
-def _run(config: Path, out: Path, overrides: list[str], snakemake: list[str]) -> None:
-    from sirenmdc.config.loading import load
-
-    settings = load(config, overrides)
-
-    from sirenmdc.pipeline.launch import run_workflow
-
-    if status := run_workflow(settings, out, snakemake):
-        raise Exit(status)
+    launch("run", config, out, overrides, snakemake)
     if (summary := out / "report" / "summary.json").exists():
         for fit in json.loads(summary.read_bytes())["failed_fits"]:
             name = f"the {fit['method']} fit at S/N > {fit['snr_cut']:g}"
             print(f"warning: {name} failed: {fit['failure']}", file=sys.stderr)
+        print(out / "report" / "index.html")
+
+
+def launch(
+    workflow: str, config: Path, out: Path, overrides: Overrides, snakemake: SnakemakeArguments
+) -> None:
+    from sirenmdc.config.loading import load
+    from sirenmdc.pipeline.launch import run_workflow
+
+    if status := run_workflow(workflow, load(config, overrides or []), out, snakemake or []):
+        raise Exit(status)
 
 
 def unblind(

@@ -2,52 +2,67 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from sirenmdc.cli.analysis import Output
-from sirenmdc.io.files import check_output
+from sirenmdc.io.files import check_output, sha256
 
 if TYPE_CHECKING:
+    from sirenmdc.detector.backends import Engine
     from sirenmdc.detector.source import Sources
     from sirenmdc.io.tables import Table
 
 
 class Backend(StrEnum):
     JAX = "jax"
+    GWFAST = "gwfast"
 
 
 SourcesFile = Annotated[Path, Argument(metavar="SOURCES.csv")]
-BackendOption = Annotated[Backend, Option(case_sensitive=False, help="The waveform engine.")]
-_NETWORK = "et-2l"
+BackendOption = Annotated[
+    Backend | None, Option(case_sensitive=False, help="The waveform engine; by default jax.")
+]
+NetworkOption = Annotated[
+    Path | None, Option(help="A config whose network to use; by default the two-L ET.")
+]
 
 
-def snr(sources: SourcesFile, out: Output, backend: BackendOption = Backend.JAX) -> None:
-    """Add each source's S/N in the two-L Einstein Telescope to a table."""
+def snr(
+    sources: SourcesFile, out: Output, backend: BackendOption = None, config: NetworkOption = None
+) -> None:
+    """Add each source's S/N to a table."""
     table, rows = _read(sources, out)
-
-    from sirenmdc.detector import engine
-    from sirenmdc.detector.network import NETWORKS
-
-    table.write(out, {"snr": engine.snr(NETWORKS[_NETWORK], rows)}, keep=True)
+    table.write(out, {"snr": _engine(backend, config)[0].snr(rows)}, keep=True)
 
 
-def fisher(sources: SourcesFile, out: Output, backend: BackendOption = Backend.JAX) -> None:
+def fisher(
+    sources: SourcesFile, out: Output, backend: BackendOption = None, config: NetworkOption = None
+) -> None:
     """Compute each source's Fisher matrix, in GWFAST's parameters."""
+    from sirenmdc.detector.source import GWFAST_PARAMETERS, gwfast_jacobian
+    from sirenmdc.io import hdf5
+
     table, rows = _read(sources, out)
     table.require(rows.delta > 1e-6, "eta has no Fisher matrix at equal masses; make them differ")
-
-    from sirenmdc.detector import engine
-    from sirenmdc.detector.network import NETWORKS
-    from sirenmdc.io import hdf5
-    from sirenmdc.io.files import sha256
-
-    matrices = engine.in_gwfast_parameters(engine.fisher(NETWORKS[_NETWORK], rows), rows)
-    settings = {"network": _NETWORK, "snr.backend": backend.value}
+    engine, settings = _engine(backend, config)
+    matrices = engine.fisher(rows) * gwfast_jacobian(rows)
     attributes = {"settings": settings, "inputs": {"sources": sha256(sources)}}
     with hdf5.writing(out, "fisher", attributes) as file:
-        hdf5.allocate(file, "fisher", data=matrices).attrs["parameters"] = engine.GWFAST_PARAMETERS
+        dataset = hdf5.allocate(file, "fisher", data=matrices)
+        dataset.attrs["parameters"] = " ".join(GWFAST_PARAMETERS)
+
+
+def _engine(backend: Backend | None, config_file: Path | None) -> tuple["Engine", dict[str, Any]]:
+    from sirenmdc.config.loading import load
+    from sirenmdc.config.schema import Config
+    from sirenmdc.detector.backends import Engine
+
+    config = load(config_file) if config_file else Config()
+    name = backend.value if backend else config.snr.backend
+    settings = {"network": config.response()["network"], "snr.backend": name}
+    return Engine.of(name, config.detectors), settings
 
 
 def _read(path: Path, out: Path) -> tuple["Table", "Sources"]:

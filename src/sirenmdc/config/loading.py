@@ -16,7 +16,7 @@ _MAX_BYTES = 1_000_000
 
 
 def load(path: Path, overrides: Sequence[str] = ()) -> Config:
-    """Paths in the file count from its folder, and those in KEY=VALUE overrides from here."""
+    """Paths count from the file's folder; a custodian's in KEY=VALUE overrides, from here."""
     if existing(path).stat().st_size > _MAX_BYTES:
         raise UserError(f"{path} is too large for a config; check the path")
     settings = _parse(path.read_bytes(), str(path))
@@ -33,13 +33,16 @@ def validate(settings: Mapping[str, Any], base: Path) -> Config:
         config = Config.model_validate(settings)
     except ValidationError as error:
         fault = error.errors()[0]
-        key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+        key = ".".join(part for part in fault["loc"] if part and isinstance(part, str))
         cause = fault["msg"].removeprefix("Value error, ")
         if isinstance(fault["input"], str | int | float) and fault["type"] != "value_error":
             cause += f", not {fault['input']!r}"
         raise UserError(f"config: {key + ': ' if key else ''}{cause}") from None
     paths = {name: [_absolute(base, path) for path in paths] for name, paths in config.custodian}
-    return config.model_copy(update={"custodian": Custodian(**paths)})
+    network = config.network
+    if not isinstance(network, str):
+        network = [one.model_copy(update={"noise": _absolute(base, one.noise)}) for one in network]
+    return config.model_copy(update={"custodian": Custodian(**paths), "network": network})
 
 
 def _absolute(base: Path, path: Path | str) -> Path:

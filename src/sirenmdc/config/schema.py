@@ -10,11 +10,16 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
+    Tag,
     field_validator,
     model_validator,
 )
 
+from sirenmdc.detector.network import NETWORKS, Network, site
+from sirenmdc.detector.noise import NoiseCurve
+from sirenmdc.io.files import sha256
 from sirenmdc.models.parameters import NAMES, PARAMETERS, Bounds, check_value
 
 MAX_SOURCES = 5_000_000
@@ -99,13 +104,48 @@ class Fiducial(_Section):
         return self
 
 
+class Site(_Section):
+    """Degrees. The arms' bisector is counted from east towards north."""
+
+    latitude: float = Field(ge=-90, le=90)
+    longitude: float = Field(ge=-360, le=360)
+    bisector: float = Field(ge=-360, le=360)
+    shape: Annotated[Literal["l", "triangle"], _Lower] = "l"
+    noise: Path
+    noise_type: Annotated[Literal["asd", "psd"], _Lower]
+
+    @property
+    def detectors(self) -> Network:
+        curve = NoiseCurve(self.noise, self.noise_type)
+        return site(self.latitude, self.longitude, self.bisector, curve, self.shape)
+
+    def identity(self) -> dict[str, Any]:
+        """The noise curve counts by its numbers, wherever its file lies. This checks it too."""
+        numbers = b"".join(column.tobytes() for column in self.detectors[0].noise.table)
+        return self.model_dump(mode="json") | {"noise": sha256(numbers)}
+
+
+_Network = Annotated[
+    Annotated[Literal["et-2l", "et-triangle", "et-2l-ce"], _Lower, Tag("")]
+    | Annotated[list[Site], _Listed, Field(min_length=1, max_length=12), Tag("site")],
+    Discriminator(lambda value: "site" if isinstance(value, list | dict) else ""),
+]
+
+
 class Snr(_Section):
-    backend: Annotated[Literal["jax"], _Lower] = "jax"
+    backend: Annotated[Literal["jax", "gwfast"], _Lower] = "jax"
 
 
 class Pe(_Section):
-    model: Annotated[Literal["calibrated"], _Lower] = "calibrated"
+    model: Annotated[Literal["calibrated", "fisher_at_truth"], _Lower] = "calibrated"
+    sampler: Annotated[Literal["native", "emcee"], _Lower] = "native"
     samples: Count = Field(5000, ge=50, le=100_000)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.sampler == "emcee" and self.model != "fisher_at_truth":
+            raise ValueError("sampler: emcee is for model: fisher_at_truth; remove it")
+        return self
 
 
 class InjectionCampaign(_Section):
@@ -117,9 +157,19 @@ class Fit(_Section):
     effective_samples: Count = Field(1000, ge=100, le=100_000)
 
 
+class Audit(_Section):
+    populations: Count = Field(25, ge=1, le=10_000)
+    gwfast: bool = True
+    plant: Annotated[Literal["distance", "injection-snr"] | None, _Lower] = None
+
+
+class Calibration(_Section):
+    challenges: Count = Field(100, ge=1, le=100_000)
+
+
 class Config(_Section):
     observing_time_yr: float = Field(1.0, gt=0, le=30)
-    network: Annotated[Literal["et-2l"], _Lower] = "et-2l"
+    network: _Network = "et-2l"
     snr_floor: float = Field(20.0, ge=8)
     snr_cuts: Annotated[list[float], _Listed, AfterValidator(_distinct)] = [60.0, 75.0]
     methods: Annotated[list[Method], _Listed, AfterValidator(_distinct)] = ["mc"]
@@ -132,6 +182,8 @@ class Config(_Section):
     injections: InjectionCampaign = InjectionCampaign()
     priors: Annotated[dict[str, Range], _ByName, _WithinModel] = {}
     fit: Fit = Fit()
+    audit: Audit = Audit()
+    calibration: Calibration = Calibration()
 
     @field_validator("snr_cuts", "methods")
     @classmethod
@@ -158,10 +210,25 @@ class Config(_Section):
         """Every parameter's uniform prior."""
         return {name: self.priors.get(name, PARAMETERS[name].prior) for name in NAMES}
 
+    @property
+    def detectors(self) -> Network:
+        if isinstance(self.network, str):
+            return NETWORKS[self.network]
+        return tuple(detector for one in self.network for detector in one.detectors)
+
+    def response(self) -> dict[str, Any]:
+        """The settings that the network's tables depend on."""
+        network = (
+            self.network
+            if isinstance(self.network, str)
+            else [one.identity() for one in self.network]
+        )
+        return {"network": network, "snr.backend": self.snr.backend, "pe.model": self.pe.model}
+
     def generation(self) -> dict[str, Any]:
         """The settings that the sealed data depend on, by dotted name, as JSON holds them."""
         plain = self.model_dump(mode="json")
-        settings = {k: plain[k] for k in ("observing_time_yr", "network", "snr_floor", "blind")}
-        settings |= {"snr.backend": self.snr.backend, "pe.model": self.pe.model}
+        settings = {k: plain[k] for k in ("observing_time_yr", "snr_floor", "blind")}
+        settings |= self.response()
         settings |= {f"fiducial.{name}": value for name, value in plain["fiducial"].items()}
         return settings if self.blind else settings | {"seed": self.seed}

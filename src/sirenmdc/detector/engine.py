@@ -13,16 +13,17 @@ import numpy as np
 
 from sirenmdc.arrays import Array, float64, in_batches
 from sirenmdc.detector import waveform
-from sirenmdc.detector.network import F_MIN, Network
+from sirenmdc.detector.network import Network
+from sirenmdc.detector.noise import F_MIN
 from sirenmdc.detector.source import (
     DAY_S,
     SOLAR_MASS_S,
     Sources,
     component_masses,
+    gwfast_point,
     symmetric_ratio,
 )
 
-GWFAST_PARAMETERS = "Mc eta dL theta phi iota psi tcoal Phicoal chi1z chi2z"
 _INTRINSIC = np.array([0, 1, 9, 10])
 _M = np.arange(1, 5)
 _SUM_OVER_L = (_M[:, None] == waveform.MODES[:, 1]).astype(float)
@@ -52,19 +53,14 @@ def fisher(network: Network, sources: Sources) -> Array:
     return in_batches(batch, _points(sources), waveform.BATCH)
 
 
-def in_gwfast_parameters(matrices: Array, sources: Sources) -> Array:
-    """The result of `fisher` in `GWFAST_PARAMETERS`. It has no such form at equal masses."""
-    jacobian = np.ones(matrices.shape[:2])
-    jacobian[:, 0] = 1 / sources.chirp_mass
-    jacobian[:, 1] = -2 / sources.delta
-    jacobian[:, 2] = 1 / sources.luminosity_distance
-    return matrices * jacobian[:, :, None] * jacobian[:, None, :]
-
-
 def _points(sources: Sources) -> Array:
-    columns = sources._replace(tcoal=sources.tcoal % 1 * DAY_S)[3:]
-    log_mass, log_distance = np.log(sources.chirp_mass), np.log(sources.luminosity_distance)
-    return np.column_stack([log_mass, sources.delta, log_distance, *columns])
+    points = gwfast_point(sources)
+    points[:, 0], points[:, 1], points[:, 2] = (
+        np.log(points[:, 0]),
+        sources.delta,
+        np.log(points[:, 2]),
+    )
+    return points
 
 
 def _intrinsic(points: Array) -> Array:

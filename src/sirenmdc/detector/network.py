@@ -1,42 +1,15 @@
-"""Interferometers on the rotating Earth: antenna patterns, delays and noise."""
+"""Interferometers on the rotating Earth: antenna patterns and delays."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
 from sirenmdc.arrays import Array, namespace
+from sirenmdc.detector.noise import F_MIN, NoiseCurve
 from sirenmdc.detector.source import GPC_S, SOLAR_MASS_S
 
 EARTH_RADIUS_S = 6371.0 / 299792.458
-F_MIN = 2.0
-"""Hz: the lowest frequency, and the waveform's reference frequency."""
-
-
-@dataclass(frozen=True)
-class NoiseCurve:
-    """Two columns of text: frequency in Hz and amplitude spectral density."""
-
-    path: Path
-
-    @cached_property
-    def _cumulative(self) -> tuple[Array, Array]:
-        frequency, asd = np.loadtxt(self.path, unpack=True)
-        log_f = np.log(frequency)
-        return log_f, cumulative_trapezoid(4 * frequency ** (-4 / 3) / asd**2, log_f, initial=0)
-
-    def weights(self, edges: Array) -> Array:
-        """4 df / S(f) for the cells between `edges`, to use at the cells' geometric centres.
-
-        The curve is integrated over each cell against an inspiral's f^(-7/3), so that its
-        narrow lines count in full on any grid.
-        """
-        xp = namespace(edges)
-        log_edges = xp.log(xp.maximum(edges, F_MIN))
-        centres = xp.sqrt(edges[..., 1:] * edges[..., :-1])
-        return xp.diff(xp.interp(log_edges, *self._cumulative)) * centres ** (7 / 3)
 
 
 @dataclass(frozen=True)
@@ -84,11 +57,25 @@ def typical_snr(network: Network) -> float:
     return float(np.sqrt(amplitude * band * edges.prod() ** (-7 / 6)))
 
 
-_ET_15KM = NoiseCurve(Path(__file__).parent / "data" / "et_15km_asd.txt")
+def site(
+    latitude: float, longitude: float, bisector: float, noise: NoiseCurve, shape: str = "l"
+) -> Network:
+    """One L, or a triangle's three interferometers."""
+    if shape == "l":
+        return (Interferometer(latitude, longitude, bisector, noise),)
+    turns = 0.0, 60.0, 120.0
+    return tuple(Interferometer(latitude, longitude, bisector + t, noise, 60.0) for t in turns)
+
+
+_ET_10KM, _ET_15KM, _CE_40KM = (
+    NoiseCurve(Path(__file__).parent / "data" / f"{name}_asd.txt")
+    for name in ("et_10km", "et_15km", "ce_40km")
+)
+_SARDINIA, _MEUSE_RHINE, _IDAHO = (40.5167, 9.4167), (50.7231, 5.9206), (43.827, -112.825)
+_ET_2L = site(*_SARDINIA, 45.0, _ET_15KM) + site(*_MEUSE_RHINE, 90.0, _ET_15KM)
 
 NETWORKS: dict[str, Network] = {
-    "et-2l": (
-        Interferometer(40.5167, 9.4167, 45.0, _ET_15KM),  # Sardinia
-        Interferometer(50.7231, 5.9206, 90.0, _ET_15KM),  # Meuse-Rhine
-    ),
+    "et-2l": _ET_2L,
+    "et-triangle": site(*_SARDINIA, 0.0, _ET_10KM, "triangle"),
+    "et-2l-ce": _ET_2L + site(*_IDAHO, -45.0, _CE_40KM),
 }

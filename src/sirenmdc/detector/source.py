@@ -76,3 +76,36 @@ def symmetric_ratio(delta: Array) -> Array:
 def component_masses(chirp_mass: Array, delta: Array) -> tuple[Array, Array]:
     half_total = chirp_mass * symmetric_ratio(delta) ** -0.6 / 2
     return half_total * (1 + delta), half_total * (1 - delta)
+
+
+GWFAST_PARAMETERS = (
+    "Mc",
+    "eta",
+    "dL",
+    "theta",
+    "phi",
+    "iota",
+    "psi",
+    "tcoal",
+    "Phicoal",
+    "chi1z",
+    "chi2z",
+)
+
+
+def gwfast_point(sources: Sources) -> Array:
+    """(n, 11) in `GWFAST_PARAMETERS`, with the time in seconds."""
+    rest = sources._replace(tcoal=sources.tcoal % 1 * DAY_S)[2:]
+    return np.column_stack([sources.chirp_mass, symmetric_ratio(sources.delta), *rest])
+
+
+def gwfast_jacobian(sources: Sources) -> Array:
+    """Multiplies a Fisher matrix in (ln Mc, delta, ln dL, ...) into one in `GWFAST_PARAMETERS`.
+
+    It is infinite at equal masses.
+    """
+    slope = np.ones((len(sources.delta), len(GWFAST_PARAMETERS)))
+    slope[:, :3] = 1 / np.column_stack(
+        [sources.chirp_mass, -sources.delta / 2, sources.luminosity_distance]
+    )
+    return slope[:, :, None] * slope[:, None, :]

@@ -18,7 +18,8 @@ import numpy as np
 from sirenmdc.arrays import Array, float64, in_batches, namespace
 from sirenmdc.detector import waveform
 from sirenmdc.detector.grids import multilinear, unbiased_knots
-from sirenmdc.detector.network import F_MIN, Network, NoiseCurve
+from sirenmdc.detector.network import Network
+from sirenmdc.detector.noise import F_MIN, NoiseCurve
 from sirenmdc.detector.source import SOLAR_MASS_S, Sources, symmetric_ratio
 
 _LOG_MASS = np.linspace(np.log(2.0), np.log(0.97 * waveform.MAX_TOTAL_MASS), 144)
@@ -64,6 +65,7 @@ class Surrogate(NamedTuple):
         for curve in _curves(network):
             gram = np.tensordot(curve.weights(edges / mass) * mass**4, power, (1, 2))
             total = gram[..., _FIRST == _SECOND].sum(axis=-1)
+            total += 1e-12 * total.max()  # A detector may be deaf to the heaviest binaries.
             table = gram / total[..., None]
             table[..., 0] = np.log(total / symmetric_ratio(delta))
             tables.append(unbiased_knots(table.reshape(*map(len, _AXES), -1), len(_AXES)))

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array, float64, namespace
-from sirenmdc.detector.network import F_MIN
+from sirenmdc.detector.noise import F_MIN
 from sirenmdc.detector.source import GPC_S, SOLAR_MASS_S
 
 MODES = np.array([(2, 1), (2, 2), (3, 2), (3, 3), (4, 3), (4, 4)])

@@ -82,7 +82,7 @@ def _draw(
     cloud: Array, proposal: Target, exact: Target, n_draws: float, rng: np.random.Generator
 ) -> _Round:
     proposal.progress.set_description("fit: chains", refresh=False)
-    chains = run_chains(cloud, proposal, int(2 * n_draws), rng)
+    chains = run_chains(cloud, proposal, proposal.prior.box, int(2 * n_draws), rng)
     agreement = r_hat(chains)
     if not agreement.max() < MAX_R_HAT:
         raise FitError(f"the chains disagree (R-hat {agreement.max():.3f}); narrow the priors")

@@ -6,6 +6,7 @@ too rough a proposal, it is compressed again, more finely.
 """
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from sirenmdc.inference.compression import compress, sort_along_curve
@@ -29,13 +30,17 @@ def fit(full: MonteCarlo, prior: Prior, size: int, rng: np.random.Generator) -> 
     order = rng.permutation(full.n_events)
     cloud = prior.draw(_PARTICLES, rng)
     previous: LogDensity = prior.log_density
-    with tqdm(unit=" calls", unit_scale=True, mininterval=5) as progress:
+    # The sampler's matrices are tiny, and idle BLAS threads would spin against the sums'.
+    with (
+        threadpool_limits(1, "blas"),
+        tqdm(unit=" calls", unit_scale=True, mininterval=5) as progress,
+    ):
         for n_events, fineness in _stages(full.n_events):
             progress.set_description(f"fit: {n_events} events", refresh=False)
             points = prior.points(rng.choice(cloud, BATCH, replace=False))
             compressed = compress(full, np.sort(order[:n_events]), points, fineness, rng)
             proposal = Target(prior, compressed, progress)
-            cloud, previous = bridge(cloud, previous, proposal, rng), proposal
+            cloud, previous = bridge(cloud, previous, proposal, prior.box, rng), proposal
             if fineness == _EARLY_FINENESS:
                 continue
             if result := correct(cloud, proposal, Target(prior, full, progress), size, rng):

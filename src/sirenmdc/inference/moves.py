@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.transport import Transport
+from sirenmdc.inference.transport import Box, Transport
 
 LogDensity = Callable[[Array], Array]
 _DEGREES = 10.0
@@ -30,9 +30,9 @@ class Moves:
     straightened cloud; and differences between points of the cloud, which can cross between modes.
     """
 
-    def __init__(self, cloud: Array, rng: np.random.Generator) -> None:
-        self._cloud, self._transport, self._rng = cloud, Transport(cloud), rng
-        white = self._transport.whiten(cloud)
+    def __init__(self, cloud: Array, box: Box, rng: np.random.Generator) -> None:
+        self._cloud, self._transport, self._rng = cloud, Transport(cloud, box), rng
+        white = self._transport.whiten(cloud)[0]
         size = int(np.clip(len(cloud) // _POINTS_PER_COMPONENT, 1, _MAX_COMPONENTS))
         mixture = GaussianMixture(size, reg_covar=0.01, tol=0.005, max_iter=40)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -59,7 +59,8 @@ class Moves:
     def _crank_nicolson(self, position: Array) -> tuple[Array, Array]:
         """A proposal that is reversible under the mixture, and the log ratio that corrects it."""
         rng, (n_chains, dimension) = self._rng, position.shape
-        local, log_parts = self._components(self._transport.whiten(position))
+        white, before = self._transport.whiten(position)
+        local, log_parts = self._components(white)
         stride = rng.choice(_STRIDES, n_chains)
         # A full stride forgets the start: its component, and its distance from the centre.
         remembers = stride < 1
@@ -71,7 +72,8 @@ class Moves:
         end = np.sqrt(1 - stride**2) * start.T + spread * rng.normal(size=start.T.shape)
         white = self._means[owner] + np.einsum("nij,jn->ni", self._roots[owner], end)
         bias = np.logaddexp.reduce(log_parts) - np.logaddexp.reduce(self._components(white)[1])
-        return self._transport.restore(white), bias
+        proposal, after = self._transport.restore(white)
+        return proposal, bias + before - after
 
     def _components(self, white: Array) -> tuple[Array, Array]:
         """For each component, the points in its own coordinates and their weighted log density."""

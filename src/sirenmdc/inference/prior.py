@@ -10,6 +10,7 @@ from scipy.special import gammainc, gammaincc, gammainccinv, gammaincinv
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.mc import Estimate
+from sirenmdc.inference.transport import Box
 from sirenmdc.models.parameters import NAMES, PARAMETERS, Bounds
 
 
@@ -19,14 +20,14 @@ class Prior:
     def __init__(self, bounds: Bounds) -> None:
         self._low, self._high = np.array([bounds[name] for name in NAMES[:-1]]).T
         self._origin = np.array([PARAMETERS[name].origin for name in NAMES[:-1]])
+        self.box = Box(np.log(self._low - self._origin), np.log(self._high - self._origin))
         self._rate_bounds = np.array(bounds["R0"])
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         return np.log(rng.uniform(self._low, self._high, (count, len(self._low))) - self._origin)
 
     def log_density(self, position: Array) -> Array:
-        low, high = np.log(self._low - self._origin), np.log(self._high - self._origin)
-        inside = np.all((position >= low) & (position <= high), axis=1)
+        inside = np.all((position >= self.box.low) & (position <= self.box.high), axis=1)
         return np.where(inside, position.sum(axis=1), -np.inf)
 
     def points(self, position: Array) -> Array:

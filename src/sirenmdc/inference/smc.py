@@ -8,6 +8,7 @@ from scipy.optimize import bisect
 from sirenmdc.arrays import Array
 from sirenmdc.inference.moves import LogDensity, Moves, State
 from sirenmdc.inference.target import FitError
+from sirenmdc.inference.transport import Box
 from sirenmdc.inference.weights import efficiency, resample
 
 _KEPT = 0.5
@@ -16,7 +17,9 @@ _MAX_MOVES = 40
 _MEMORY = 0.45
 
 
-def bridge(cloud: Array, old: LogDensity, new: LogDensity, rng: np.random.Generator) -> Array:
+def bridge(
+    cloud: Array, old: LogDensity, new: LogDensity, box: Box, rng: np.random.Generator
+) -> Array:
     """Temper draws of `old` through old^(1 - beta) new^beta, into draws of `new`."""
     beta = 0.0
     while beta < 1:
@@ -30,7 +33,7 @@ def bridge(cloud: Array, old: LogDensity, new: LogDensity, rng: np.random.Genera
         state = State(cloud[picked], ((1 - beta) * before + beta * after)[picked])
         # After a loss of nearly all the particles, the survivors no longer span the space.
         shape = state.position if alive.mean() > 0.2 else cloud
-        cloud = _mix(state, Moves(shape, rng), partial(_between, old, new, beta))
+        cloud = _mix(state, Moves(shape, box, rng), partial(_between, old, new, beta))
     return cloud
 
 

@@ -1,6 +1,9 @@
-"""A map that turns a cloud of points into a nearly Gaussian one."""
+"""A map that turns a cloud of points in a box into a nearly Gaussian one."""
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from sirenmdc.arrays import Array
 
@@ -8,51 +11,95 @@ _REACH = 3.0
 _RIDGE = 8.0
 
 
+class Box(NamedTuple):
+    low: Array
+    high: Array
+
+
+class _Coordinate(NamedTuple):
+    unbounded: bool  # whether the box's range is first stretched over the whole line
+    coefficients: Array
+    scale: float
+
+
 class Transport:
     """Takes from each coordinate what a quadratic in the earlier ones predicts of it.
 
-    That straightens curved ridges, such as the one in H0 and Om0. The map is triangular and its
-    Jacobian is constant. The quadratic terms level off outside the cloud.
+    That straightens curved ridges, such as the one in H0 and Om0. A coordinate that presses on
+    the box is first stretched by the probit function. The quadratic levels off outside the cloud.
     """
 
-    def __init__(self, cloud: Array) -> None:
-        self._mean = cloud.mean(axis=0)
-        dimension = cloud.shape[1]
-        self._pairs = np.tril_indices(dimension)
-        self._coefficients: list[Array] = []
-        self._scales = np.empty(dimension)
-        white = np.empty_like(cloud)
-        for i, column in enumerate((cloud - self._mean).T):
-            features = self._features(white[:, :i])
-            penalty = np.where(np.arange(features.shape[1]) > i, _RIDGE, 1e-6)
-            normal = features.T @ features + np.diag(penalty)
-            self._coefficients.append(np.linalg.solve(normal, features.T @ column))
-            residual = column - features @ self._coefficients[-1]
+    def __init__(self, cloud: Array, box: Box) -> None:
+        self._low, self._width = box.low, box.high - box.low
+        unit = self._unit(cloud)
+        self._mean, self._deviation = unit.mean(axis=0), unit.std(axis=0) + 1e-12
+        self._coordinates: list[_Coordinate] = []
+        features = _Features(*cloud.shape)
+        for i, column in enumerate(unit.T):
+            known = features.known
+            normal = known @ known.T + np.diag(features.penalties)
+            candidates = np.stack([column, ndtri(column)])
+            coefficients = np.linalg.solve(normal, known @ candidates.T).T
+            residuals = candidates - coefficients @ known
             # Unseen points are predicted less well than those that were fitted.
-            self._scales[i] = residual.std() * (1 + features.shape[1] / len(cloud)) + 1e-12
-            white[:, i] = residual / self._scales[i]
+            scales = residuals.std(axis=1) * (1 + len(known) / len(cloud)) + 1e-12
+            gain = np.log(scales[0] / scales[1]) + _log_stretch(candidates[1]).mean()
+            best = int(gain > 0)
+            self._coordinates.append(_Coordinate(bool(best), coefficients[best], scales[best]))
+            features.add(residuals[best] / scales[best], self._standard(column, i))
 
-    def whiten(self, position: Array) -> Array:
-        white = np.empty_like(position)
-        for i, scale in enumerate(self._scales):
-            white[:, i] = (position[:, i] - self._predict(white, i)) / scale
-        return white
+    def whiten(self, position: Array) -> tuple[Array, Array]:
+        """The points, and the log of the map's Jacobian at them, less a constant."""
+        features, white = _Features(*position.shape), np.empty_like(position)
+        log_jacobian = np.zeros(len(position))
+        for i, column in enumerate(self._unit(position).T):
+            unbounded, coefficients, scale = self._coordinates[i]
+            value = ndtri(column) if unbounded else column
+            log_jacobian += _log_stretch(value) if unbounded else 0
+            white[:, i] = (value - coefficients @ features.known) / scale
+            features.add(white[:, i], self._standard(column, i))
+        return white, log_jacobian
 
-    def restore(self, white: Array) -> Array:
-        features = self._features(white)
-        dimension = white.shape[1]
-        position = self._mean + self._scales * white
-        for i, coefficients in enumerate(self._coefficients):
-            position[:, i] += features[:, : 1 + i] @ coefficients[: 1 + i]
-            quadratic = coefficients[1 + i :]
-            position[:, i] += features[:, 1 + dimension :][:, : len(quadratic)] @ quadratic
-        return position
+    def restore(self, white: Array) -> tuple[Array, Array]:
+        """The inverse of `whiten`, with the same Jacobian."""
+        features, unit = _Features(*white.shape), np.empty_like(white)
+        log_jacobian = np.zeros(len(white))
+        for i, (unbounded, coefficients, scale) in enumerate(self._coordinates):
+            value = coefficients @ features.known + scale * white[:, i]
+            unit[:, i] = ndtr(value) if unbounded else value
+            # Too close to the box to be told from it: the point counts as outside.
+            unit[unbounded & (abs(value) > 7), i] = -1
+            log_jacobian += _log_stretch(value) if unbounded else 0
+            features.add(white[:, i], self._standard(unit[:, i], i))
+        return self._low + self._width * unit, log_jacobian
 
-    def _predict(self, white: Array, i: int) -> Array:
-        return self._mean[i] + self._features(white[:, :i]) @ self._coefficients[i]
+    def _unit(self, position: Array) -> Array:
+        return np.clip((position - self._low) / self._width, 1e-15, 1 - 1e-15)
 
-    def _features(self, white: Array) -> Array:
-        n_pairs = white.shape[1] * (white.shape[1] + 1) // 2
-        soft = _REACH * np.tanh(white / _REACH)
-        products = soft[:, self._pairs[0][:n_pairs]] * soft[:, self._pairs[1][:n_pairs]]
-        return np.column_stack([np.ones(len(white)), white, products])
+    def _standard(self, unit: Array, i: int) -> Array:
+        return (unit - self._mean[i]) / self._deviation[i]
+
+
+class _Features:
+    """What the coordinates so far offer to predict the next one with."""
+
+    def __init__(self, count: int, dimension: int) -> None:
+        self._rows = np.ones((1 + dimension * (dimension + 3) // 2, count))
+        self._soft = np.empty((dimension, count))
+        self.penalties, self._added = [1e-6], 0
+
+    @property
+    def known(self) -> Array:
+        return self._rows[: len(self.penalties)]
+
+    def add(self, white: Array, standard: Array) -> None:
+        i, first = self._added, len(self.penalties)
+        self._soft[i] = _REACH * np.tanh(white / _REACH)
+        self._rows[first] = standard
+        self._rows[first + 1 : first + i + 2] = self._soft[: i + 1] * self._soft[i]
+        self.penalties += [1e-6] + [_RIDGE] * (i + 1)
+        self._added += 1
+
+
+def _log_stretch(probit: Array) -> Array:
+    return probit**2 / 2 + np.log(2 * np.pi) / 2

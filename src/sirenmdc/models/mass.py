@@ -43,12 +43,14 @@ class PowerLawPeak(NamedTuple):
         x = np.linspace(0, 1, _CELLS + 1)
         inner = self.m_low + self.delta_m * (x[:-1, None] + _CELL_NODES / _CELLS)
         below = xp.cumsum(self.secondary_factor(inner) @ _CELL_WEIGHTS) * self.delta_m / _CELLS
-        # Over S the integral starts as x^2, so its root interpolates well.
-        root = xp.concatenate([xp.zeros(1), xp.sqrt(below / _window(x[1:]))])
+        # Over its integrand the integral starts as x^2, so that the root interpolates well.
+        integrand = self.secondary_factor(self.m_low + self.delta_m * x[1:])
+        root = xp.concatenate([xp.zeros(1), xp.sqrt(below / integrand)])
         position = xp.clip((mass_1 - self.m_low) / self.delta_m, 1e-9, 1) * _CELLS
         cell = xp.minimum(position.astype(int), _CELLS - 1)
         norm = (root[cell] + (position - cell) * (root[cell + 1] - root[cell])) ** 2
         knee = self.m_low + self.delta_m
+        norm *= xp.exp(self.beta * xp.log(xp.minimum(mass_1, knee)))
         norm += _power_integral(self.beta, knee, xp.clip(mass_1, knee, self.m_high))
         return self._mixture(mass_1) / (norm * self._primary_norm())
 

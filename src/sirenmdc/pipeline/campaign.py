@@ -16,7 +16,9 @@ def inject(config: Config, response: Path, shard: int, n_shards: int, output: Pa
     from sirenmdc.simulate.response import Response
 
     count = config.injections.count
-    campaign = Campaign(Response.read(response), config.snr_floor, count, config.seed)
+    campaign = Campaign(
+        config.detectors, Response.read(response), config.snr_floor, count, config.seed
+    )
     found = map(campaign.found, campaign.blocks(shard, n_shards))
     write_injections(output, found, {"snr_floor": config.snr_floor})
 
@@ -25,7 +27,7 @@ def merge(config: Config, response: Path, shards: Sequence[Path], output: Path) 
     attributes: dict[str, Any] = {
         "total_generated": config.injections.count,
         "snr_floor": config.snr_floor,
-        "settings": {"network": config.network, "seed": config.seed},
+        "settings": {"network": config.response()["network"], "seed": config.seed},
         "inputs": {"response": sha256(response)},
     }
     write_injections(output, chain.from_iterable(map(injection_blocks, shards)), attributes)

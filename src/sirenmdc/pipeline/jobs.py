@@ -1,5 +1,6 @@
 """What every script of the workflow starts with."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ LAST_ERROR = Path(".snakemake/last-error.txt")
 
 @contextmanager
 def job(snakemake: Any) -> Iterator[Config]:
+    if numba := sys.modules.get("numba"):
+        numba.set_num_threads(min(snakemake.threads, numba.get_num_threads()))
     with one_line_errors():
         try:
             yield Config.model_validate(snakemake.config)

@@ -11,21 +11,36 @@ from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import locked, write_bytes
 from sirenmdc.pipeline.jobs import LAST_ERROR
-from sirenmdc.pipeline.startup import start
+from sirenmdc.pipeline.startup import start, start_open
+
+_SNAKEFILES = {
+    "run": "Snakefile",
+    "audit": "workflow/audit.smk",
+    "calibrate": "workflow/calibrate.smk",
+}
 
 
-def run_workflow(config: Config, root: Path, arguments: Sequence[str] = ()) -> int:
+def run_workflow(name: str, config: Config, root: Path, arguments: Sequence[str] = ()) -> int:
     """Snakemake's exit status."""
     root = root.resolve()
     # Snakemake's own lock would outlive a kill.
     with locked(root / ".run.lock", wait=False) as lock:
-        start(config, root)
+        if name == "run":
+            start(config, root)
+        else:
+            start_open(config, root, needs_gwfast=name == "audit" and config.audit.gwfast)
         for leftover in [*root.rglob(".*.[0-9]*.partial"), root / LAST_ERROR]:
             leftover.unlink(missing_ok=True)
         settings = root / ".snakemake" / "config.json"
         write_bytes(settings, config.model_dump_json().encode())
         command = [
-            *(sys.executable, "-m", "snakemake", "--snakefile", resources.root() / "Snakefile"),
+            *(
+                sys.executable,
+                "-m",
+                "snakemake",
+                "--snakefile",
+                resources.root() / _SNAKEFILES[name],
+            ),
             *("--configfile", settings, "--directory", root),
             *("--workflow-profile", resources.root() / "workflow" / "profiles" / "local"),
             *("--quiet", "rules", "host", "--nolock"),

@@ -11,7 +11,8 @@ from sirenmdc.blinding.fiducial import draw_fiducial, source_ceiling
 from sirenmdc.blinding.submission import read_submission
 from sirenmdc.blinding.vault import Vault
 from sirenmdc.config.schema import Config
-from sirenmdc.detector.network import NETWORKS, typical_snr
+from sirenmdc.detector import gwfast
+from sirenmdc.detector.network import typical_snr
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.catalogs import check_cut
@@ -45,6 +46,16 @@ def start(config: Config, root: Path) -> None:
             json.loads(path.read_bytes())
     except (UserError, ValueError) as error:
         raise UserError(f"{path} is truncated or altered; delete it and run again") from error
+
+
+def start_open(config: Config, root: Path, *, needs_gwfast: bool = False) -> None:
+    """The same for an audit or a calibration, which would overwrite a challenge's injections."""
+    layout = Layout(root)
+    if layout.public.exists() or Vault(layout.secret).exists:
+        raise UserError(f"{root} holds a challenge; give --out a folder of its own")
+    _check_reach(config)
+    if needs_gwfast or config.snr.backend == "gwfast":
+        gwfast.interpreter()
 
 
 def _resume_sealed(config: Config, layout: Layout) -> None:
@@ -84,12 +95,14 @@ def _check_unsealed(config: Config, layout: Layout) -> None:
         # A throwaway draw: settings that allow none must not get locked.
         draw_fiducial(config.fiducial, config.bounds, np.random.default_rng(0))
     sealing.check_deliverable(config, layout)
+    if config.snr.backend == "gwfast":
+        gwfast.interpreter()
 
 
 def _check_reach(config: Config) -> None:
     """Refuse a cut so high that, by a generous public estimate, nothing will pass it."""
     cut = max(config.snr_cuts)
-    distance = typical_snr(NETWORKS[config.network]) / cut
+    distance = typical_snr(config.detectors) / cut
     rate = config.fiducial.values.get("R0", _HIGH_RATE)
     if rate * config.observing_time_yr * 4 / 3 * np.pi * distance**3 < 0.1:
         raise UserError(

@@ -5,13 +5,14 @@ parts have the shape of the public GWTC-3 population with its features softened:
 redshifts, for low cuts, and one nearby, for high cuts.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from sirenmdc.arrays import Array
-from sirenmdc.detector.network import NETWORKS
+from sirenmdc.detector.network import Network
 from sirenmdc.detector.source import N_NUISANCE, Sources, with_nuisance
 from sirenmdc.detector.waveform import MAX_TOTAL_MASS
 from sirenmdc.io.catalogs import Draws
@@ -25,7 +26,7 @@ BLOCK = 2**18
 _NOISE_REACH = 6.0
 _SOFTENED = {
     "H0": 70.0, "Om0": 0.3, "R0": 1.0,
-    "alpha": 2.7, "beta": 1.0, "delta_m": 6.0, "m_low": 3.0, "m_high": 115.0,
+    "alpha": 2.7, "beta": 1.0, "delta_m": 8.5, "m_low": 1.7, "m_high": 115.0,
     "mu_g": 34.0, "sigma_g": 7.0, "lambda_g": 0.07,
 }  # fmt: skip
 _FAR = Population.at(_SOFTENED | {"gamma": 1.8, "kappa": 2.5, "z_p": 2.0})
@@ -52,8 +53,11 @@ class _Broad(NamedTuple):
 
 
 class Campaign:
-    def __init__(self, response: Response, snr_floor: float, count: int, seed: int) -> None:
-        self.response, self.snr_floor, self.count, self.seed = response, snr_floor, count, seed
+    def __init__(
+        self, network: Network, response: Response, snr_floor: float, count: int, seed: int
+    ) -> None:
+        self.snr_floor, self.count, self.seed = snr_floor, count, seed
+        self.fast_snr = partial(response.surrogate.snr, network)
         self._broad = _Broad(response.snr_density.horizon(snr_floor - _NOISE_REACH))
 
     def blocks(self, shard: int = 0, n_shards: int = 1) -> Array:
@@ -76,7 +80,7 @@ class Campaign:
     def found(self, block: int) -> tuple[Draws, Array]:
         """The injections of one block that are observed above the floor, and their S/N."""
         sources, noise = self.sources(block)
-        snr = self.response.surrogate.snr(NETWORKS[self.response.network], sources) + noise
+        snr = self.fast_snr(sources) + noise
         passed = snr > self.snr_floor
         coordinates = sources.take(passed)[:3]
         return Draws(*coordinates, np.log(self.density(*coordinates))), snr[passed]

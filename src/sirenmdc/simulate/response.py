@@ -4,8 +4,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from sirenmdc.detector import engine
-from sirenmdc.detector.network import NETWORKS
+import numpy as np
+
+from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.surrogate import Surrogate
 from sirenmdc.io import hdf5
 from sirenmdc.simulate.snr_density import SnrDensity
@@ -13,28 +14,27 @@ from sirenmdc.simulate.stand_ins import StandIns
 
 
 class Response(NamedTuple):
-    network: str
     surrogate: Surrogate
     snr_density: SnrDensity
     stand_ins: StandIns
 
     @classmethod
-    def build(cls, name: str) -> "Response":
-        network = NETWORKS[name]
-        surrogate = Surrogate.build(network)
-        stand_ins = StandIns.build(partial(surrogate.snr, network), partial(engine.fisher, network))
-        return cls(name, surrogate, SnrDensity.build(network, surrogate), stand_ins)
+    def build(cls, engine: Engine, model: str = "calibrated") -> "Response":
+        """Only the calibrated model has stand-ins."""
+        surrogate, stand_ins = Surrogate.build(engine.network), StandIns(np.empty(0))
+        if model == "calibrated":
+            stand_ins = StandIns.build(partial(surrogate.snr, engine.network), engine.fisher)
+        return cls(surrogate, SnrDensity.build(engine.network, surrogate), stand_ins)
 
-    def write(self, path: Path) -> None:
-        with hdf5.writing(path, "response", {"network": self.network}) as file:
-            for name in self._fields[1:]:
-                hdf5.put(file.create_group(name), getattr(self, name)._asdict())
+    def write(self, path: Path, attributes: hdf5.Attributes) -> None:
+        with hdf5.writing(path, "response", attributes) as file:
+            for name, part in self._asdict().items():
+                hdf5.put(file.create_group(name), part._asdict())
 
     @classmethod
     def read(cls, path: Path) -> "Response":
         with hdf5.reading(path, "response") as file:
             return cls(
-                file.attrs["network"],
                 hdf5.get(file["surrogate"], Surrogate),
                 hdf5.get(file["snr_density"], SnrDensity),
                 hdf5.get(file["stand_ins"], StandIns),

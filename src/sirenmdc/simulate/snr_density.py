@@ -38,7 +38,7 @@ class SnrDensity(NamedTuple):
         means, deviations, densities = [], [], []
         for w in surrogate.scan(network, with_nuisance(None, None, None, unit), _PER_SPIN):
             means.append(w.mean(axis=1, dtype=float))
-            deviations.append(w.std(axis=1, dtype=float))
+            deviations.append(w.std(axis=1, dtype=float) + 1e-6)
             densities.append(list(map(_histogram, (w.T - means[-1]).T / deviations[-1][:, None])))
         log_mass, delta = surrogate.mass_axes
         mean = np.array(means)
@@ -46,12 +46,29 @@ class SnrDensity(NamedTuple):
 
     def __call__(self, snr: Array, total_mass: Array, delta: Array, distance: Array) -> Array:
         """The density of the true S/N, per unit S/N. It is zero for masses off the table."""
+        knots, score, deviation = self._locate(snr, total_mass, delta, distance)
+        bulk = map_coordinates(self.density, (*knots, _position(score, self.score)), order=1)
+        return (bulk + _STRAY * np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)) / (deviation * snr)
+
+    def survival(self, observed: Array, total_mass: Array, delta: Array, distance: Array) -> Array:
+        """The chance that the S/N, with its unit noise, is observed above a value."""
+        step = self.score[1] - self.score[0]
+        above = (np.cumsum(self.density[..., ::-1], -1)[..., ::-1] - self.density / 2) * step
+        noises, weights = np.polynomial.hermite_e.hermegauss(15)
+        total = 0.0
+        for noise, weight in zip(noises, weights / weights.sum(), strict=True):
+            knots, score, _ = self._locate(observed - noise, total_mass, delta, distance)
+            where = *knots, _position(score, self.score)
+            total += weight * map_coordinates(above, where, order=1, mode="nearest")
+        return total
+
+    def _locate(
+        self, snr: Array, total_mass: Array, delta: Array, distance: Array
+    ) -> tuple[tuple[Array, Array], Array, Array]:
         knots = _position(np.log(total_mass), self.log_mass), _position(delta, self.delta)
         deviation = map_coordinates(self.deviation, knots, order=1, cval=np.inf)
         w = np.log(snr * distance / np.sqrt(symmetric_ratio(delta)))
-        score = (w - map_coordinates(self.mean, knots, order=1)) / deviation
-        bulk = map_coordinates(self.density, (*knots, _position(score, self.score)), order=1)
-        return (bulk + _STRAY * np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)) / (deviation * snr)
+        return knots, (w - map_coordinates(self.mean, knots, order=1)) / deviation, deviation
 
     def horizon(self, snr: float) -> float:
         """Gpc: no source farther away reaches this S/N."""

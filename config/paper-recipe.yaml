@@ -1,0 +1,26 @@
+# The size of the study, by its own recipe: GWFAST, and Gaussians at the truth sampled by emcee.
+# Those posteriors bias the fit, and show true detector-frame values. It takes about half a day.
+# docs/config.md describes every setting.
+
+observing_time_yr: 1
+snr_floor: 60  # sources observed above this S/N are sealed; fixed at the draw
+snr_cuts: [60, 75]  # a catalogue for each; add more at any time, down to the floor
+methods: [mc]
+seed: 0  # drives the public stages only; the secret seed comes from the operating system
+
+blind: true  # false makes an open training challenge: no key, and reproducible from the seed
+custodian:
+  public_key:  # custodian.pub from `sirenmdc keygen`, or a list of them
+  folder:  # where the envelope is delivered; by default outbox/ in the challenge's folder
+
+snr:
+  backend: gwfast
+pe:
+  model: fisher_at_truth
+  sampler: emcee  # native draws the same posterior far faster
+  samples: 5000  # for each event
+injections:
+  count: 50_000_000
+
+# Uniform priors that differ from the defaults, such as  H0: [40, 120]
+priors:

@@ -1,0 +1,105 @@
+"""What one universe's events say of the measurement model."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from sirenmdc.arrays import Array
+from sirenmdc.audit.scores import SCORED, scores
+from sirenmdc.audit.universe import Universe, simulate
+from sirenmdc.config.schema import Config
+from sirenmdc.errors import UserError
+from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.io.catalogs import COORDINATES, Injections, read_injections
+from sirenmdc.models.parameters import NAMES
+from sirenmdc.models.population import Population
+from sirenmdc.randomness import generator
+from sirenmdc.simulate.response import Response
+
+RANKED = (*COORDINATES, "snr")
+MIN_EVENTS = 200
+_SCORED_SAMPLES = 64
+_CHUNK = 2**19
+
+
+class EventEvidence(NamedTuple):
+    """One row for each event."""
+
+    sample_scores: Array
+    true_scores: Array
+    ranks: Array  # of `RANKED`
+    m_high_rank: Array  # one value for the universe
+
+
+def examine(
+    point: Mapping[str, float],
+    config: Config,
+    response_file: Path,
+    injections_file: Path,
+    index: int,
+    distance_error: float = 0.0,
+) -> EventEvidence:
+    """`distance_error` plants a fault: the samples' distances are off by that fraction."""
+    response, rng = Response.read(response_file), generator(config.seed, "audit", index)
+    population = Population.at(point)
+    universe = simulate(population, config, response, index)
+    if len(universe.observed_snr) < MIN_EVENTS:
+        raise UserError(f"an audit needs {MIN_EVENTS} events or more; raise observing_time_yr")
+    universe.events.samples.luminosity_distance[:] *= 1 + distance_error
+    truth = np.column_stack(universe.sources[:3])
+    samples = np.stack(universe.events.samples, axis=-1).reshape(len(truth), -1, 4)
+    step = max(1, _CHUNK // samples.shape[1])
+    parts = [
+        _from_samples(point, samples[i : i + step].astype(float), truth[i : i + step], rng)
+        for i in range(0, len(truth), step)
+    ]
+    del samples
+    sample_scores, ranks = map(np.concatenate, zip(*parts, strict=True))
+    source = universe.sources
+    above = [
+        response.snr_density.survival(snr, source.total_mass, source.delta, truth[:, 2])
+        for snr in (universe.observed_snr, config.snr_cuts[0])
+    ]
+    ranks = np.column_stack([ranks, 1 - above[0] / np.maximum(above[1], 1e-300)])
+    injections = read_injections(injections_file, config.snr_cuts[0])
+    m_high_rank = _m_high_rank(point, universe, injections, config.bounds["m_high"])
+    return EventEvidence(sample_scores, scores(point, truth), ranks, np.array([m_high_rank]))
+
+
+def _from_samples(
+    point: Mapping[str, float], samples: Array, truth: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Mean scores, and the truth's ranks, under the samples reweighted to the population."""
+    n_events, size, _ = samples.shape
+    coordinates = samples[..., :3]
+    weight = Population.at(point).rate(*np.moveaxis(coordinates, -1, 0)) / np.exp(samples[..., 3])
+    weight += 1e-300
+    weight /= weight.sum(axis=1, keepdims=True)
+    below = np.einsum("es,esk->ek", weight, coordinates < truth[:, None])
+    # The truth counts as one more sample, at a random place within its own share.
+    share = np.sum(weight**2, axis=1, keepdims=True)
+    ranks = (below + share * rng.random(below.shape)) / (1 + share)
+
+    marks = (np.arange(_SCORED_SAMPLES) + rng.random((n_events, 1))) / _SCORED_SAMPLES
+    picked = np.searchsorted(np.cumsum(weight), marks + np.arange(n_events)[:, None])
+    chosen = coordinates.reshape(-1, 3)[np.minimum(picked.ravel(), n_events * size - 1)]
+    return scores(point, chosen).reshape(n_events, -1, len(SCORED)).mean(axis=1), ranks
+
+
+def _m_high_rank(
+    point: Mapping[str, float], universe: Universe, injections: Injections, prior: tuple
+) -> float:
+    """Of the true m_high in its posterior, with every other parameter at its true value.
+
+    m_high is near enough a location parameter for this rank to be uniform at a fixed truth.
+    """
+    step = np.sinh(np.linspace(-3, 4.2, 64)) / 40
+    grid = np.unique(np.clip(point["m_high"] * np.exp(step), *prior))
+    points = np.array([[(dict(point) | {"m_high": m})[name] for name in NAMES] for m in grid])
+    likelihood = MonteCarlo.of(universe.events, injections)
+    density = softmax(likelihood(points).log_likelihood)
+    cumulative = np.r_[0, np.cumsum((density[1:] + density[:-1]) * np.diff(grid))]
+    return float(np.interp(point["m_high"], grid, cumulative / cumulative[-1]))

@@ -1,0 +1,47 @@
+"""An open challenge in memory, made by the same code as a sealed one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.config.schema import Config
+from sirenmdc.detector.backends import Engine
+from sirenmdc.detector.source import Sources
+from sirenmdc.io.catalogs import Draws, Events
+from sirenmdc.models.population import Population
+from sirenmdc.randomness import generator
+from sirenmdc.simulate.observations import observe
+from sirenmdc.simulate.response import Response
+from sirenmdc.simulate.sources import draw_sources
+
+
+class Universe(NamedTuple):
+    """The events above the lowest cut, and the sources behind them."""
+
+    events: Events
+    observed_snr: Array
+    sources: Sources
+
+
+def within_reach(fast_snr: Array, cut: float) -> Array:
+    """Where a full waveform and the noise could lift the surrogate's S/N over the cut."""
+    return fast_snr > 0.75 * (cut - 5)
+
+
+def simulate(population: Population, config: Config, response: Response, index: int) -> Universe:
+    rng, cut = generator(config.seed, "universe", index), config.snr_cuts[0]
+    engine, seed = Engine.of(config.snr.backend, config.detectors), rng.bytes(32)
+    count = rng.poisson(population.yearly_count() * config.observing_time_yr)
+    sources = draw_sources(population, seed, range(count))
+    sources = sources.take(within_reach(response.surrogate.snr(engine.network, sources), cut))
+    observations, rows = observe(
+        sources, engine.snr(sources), cut, config.pe.model, engine, response, seed
+    )
+    size, stream = config.pe.samples, int(rng.integers(2**62))
+    samples = np.empty((len(Draws._fields), len(rows), size), np.float32)
+    for row in range(len(rows)):
+        samples[:, row] = observations.draw(row, size, stream, config.pe.sampler)
+    draws, offsets = Draws(*samples.reshape(len(samples), -1)), np.arange(len(rows) + 1) * size
+    events = Events(draws, offsets, config.observing_time_yr, cut)
+    return Universe(events, observations.measurements.snr, sources.take(rows))

@@ -1,0 +1,100 @@
+"""The steps of `audit`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sirenmdc.audit import checks, selection
+from sirenmdc.audit.events import RANKED, EventEvidence, examine
+from sirenmdc.audit.scores import shift_matrix
+from sirenmdc.audit.selection import NOTHING, ScoreSum
+from sirenmdc.config.schema import Config
+from sirenmdc.detector.backends import Engine
+from sirenmdc.io import hdf5
+from sirenmdc.io.catalogs import read_injections
+from sirenmdc.models.parameters import PAPER_LIKE
+from sirenmdc.models.population import Population
+from sirenmdc.report.verdict import write_verdict
+from sirenmdc.simulate.injections import Campaign
+from sirenmdc.simulate.response import Response
+from sirenmdc.simulate.sources import draw_sources
+
+_PLANTED_DISTANCE, _PLANTED_SNR = 0.03, 0.01
+_COMPARED_SNR, _COMPARED_FISHER = 128, 24
+
+
+def audited_point(config: Config) -> dict[str, float]:
+    return PAPER_LIKE | config.fiducial.values
+
+
+def examine_population(
+    config: Config, response: Path, injections: Path, index: int, output: Path
+) -> None:
+    error = _PLANTED_DISTANCE * (config.audit.plant == "distance")
+    evidence = examine(audited_point(config), config, response, injections, index, error)
+    with hdf5.writing(output, "audit", {}) as file:
+        hdf5.put(file, evidence._asdict())
+
+
+def examine_selection(config: Config, response: Path, injections: Path, output: Path) -> None:
+    point, cut = audited_point(config), config.snr_cuts[0]
+    campaign = Campaign(
+        config.detectors,
+        Response.read(response),
+        config.snr_floor,
+        config.injections.count,
+        config.seed,
+    )
+    planted = _PLANTED_SNR * (config.audit.plant == "injection-snr")
+    # Hundreds of thousands of full waveforms: the engine's own check ties these to GWFAST.
+    error = selection.fast_snr_error(
+        point, campaign, Engine.of("jax", config.detectors), cut, planted
+    )
+    gradient = selection.yearly_gradient(point, read_injections(injections, cut))
+    with hdf5.writing(output, "audit", {}) as file:
+        hdf5.put(file.create_group("fast_snr_error"), error._asdict())
+        hdf5.put(file.create_group("gradient"), gradient._asdict())
+
+
+def conclude_audit(
+    config: Config, populations: Sequence[Path], selection_file: Path, folder: Path
+) -> None:
+    parts = []
+    for path in populations:
+        with hdf5.reading(path, "audit") as file:
+            parts.append(hdf5.get(file, EventEvidence))
+    evidence = EventEvidence(*map(np.concatenate, zip(*parts, strict=True)))
+    with hdf5.reading(selection_file, "audit") as file:
+        gradient, error = (
+            hdf5.get(file[name], ScoreSum) for name in ("gradient", "fast_snr_error")
+        )
+
+    point, each, years = audited_point(config), 1 / len(parts), config.observing_time_yr
+    scores = ScoreSum.of(evidence.sample_scores)
+    matrix = shift_matrix(point, each * scores.covariance)
+    difference = NOTHING.plus(ScoreSum.of(evidence.sample_scores - evidence.true_scores), each)
+    total = NOTHING.plus(scores, each).plus(gradient, -years)
+    names, ranks = [*RANKED, "m_high"], [*evidence.ranks.T, evidence.m_high_rank]
+    results = [
+        checks.shifts("Samples against true values", matrix, difference, 0.2, 3),
+        checks.shifts("The total score, with the injections", matrix, total, 0.2, 3),
+        checks.shifts(
+            "Fast S/N against full waveforms", matrix, NOTHING.plus(error, years), 0.1, 0
+        ),
+        checks.uniformity("Ranks of the true values", names, ranks),
+    ]
+    if config.audit.gwfast:
+        sources = draw_sources(Population.at(point), config.seed, range(_COMPARED_SNR))
+        engines = Engine.of("jax", config.detectors), Engine.of("gwfast", config.detectors)
+        results.append(checks.engines(*engines, sources, _COMPARED_FISHER))
+    facts = {
+        "populations": len(parts),
+        "events in each": round(each * len(evidence.ranks)),
+        "S/N cut": config.snr_cuts[0],
+        "samples for each event": config.pe.samples,
+        "measurement model": config.pe.model,
+        "planted fault": config.audit.plant or "none",
+        "compared with GWFAST": "yes" if config.audit.gwfast else "no",
+    }
+    write_verdict("Audit", facts, results, dict(zip(names, ranks, strict=True)), folder)

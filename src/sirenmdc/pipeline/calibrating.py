@@ -1,0 +1,60 @@
+"""The steps of `calibrate`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sirenmdc.audit import checks
+from sirenmdc.audit.calibration import trial
+from sirenmdc.config.schema import Config
+from sirenmdc.errors import UserError
+from sirenmdc.io import hdf5
+from sirenmdc.io.catalogs import read_injections
+from sirenmdc.io.verdicts import Check, Row
+from sirenmdc.models.parameters import NAMES
+from sirenmdc.report.verdict import write_verdict
+from sirenmdc.simulate.response import Response
+
+
+def run_trials(
+    config: Config, response_file: Path, injections_file: Path, trials: range, output: Path
+) -> None:
+    response = Response.read(response_file)
+    injections = read_injections(injections_file, config.snr_cuts[0])
+    quantiles, n_events = zip(
+        *(trial(config, response, injections, i) for i in trials), strict=True
+    )
+    with hdf5.writing(output, "calibration", {}) as file:
+        hdf5.put(file, {"truth_quantile": quantiles, "n_events": n_events})
+
+
+def conclude_calibration(config: Config, batches: Sequence[Path], folder: Path) -> None:
+    parts = []
+    for path in batches:
+        with hdf5.reading(path, "calibration") as file:
+            parts.append((file["truth_quantile"][:], file["n_events"][:]))
+    quantiles, n_events = map(np.concatenate, zip(*parts, strict=True))
+    failed = np.isnan(quantiles).any(axis=1)
+    if failed.all():
+        raise UserError("every fit failed; raise injections.count, or narrow the priors")
+    ranks = dict(zip(NAMES, quantiles[~failed].T, strict=True))
+    results = [
+        checks.uniformity("The truth's quantile in the posterior", NAMES, list(ranks.values())),
+        # Leaving out the fits that failed would select on the data.
+        Check(
+            "Convergence",
+            "count",
+            [Row("failed fits", float(failed.sum()), None, 0, not failed.any())],
+        ),
+    ]
+    facts = {
+        "challenges": len(quantiles),
+        "events, 5% / 50% / 95%": " / ".join(
+            f"{n:.0f}" for n in np.percentile(n_events, [5, 50, 95])
+        ),
+        "S/N cut": config.snr_cuts[0],
+        "method": config.methods[0],
+        "measurement model": config.pe.model,
+    }
+    write_verdict("Calibration", facts, results, ranks, folder)

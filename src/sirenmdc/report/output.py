@@ -1,0 +1,32 @@
+"""Writing pages and figures."""
+
+import json
+from base64 import b64encode
+from collections.abc import Mapping
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from sirenmdc import __version__
+from sirenmdc.io.files import write_bytes
+
+
+def save_figure(figure: Figure, folder: Path, name: str, dpi: int = 150) -> str:
+    """Write figures/<name> as PDF and PNG, and give the PNG as a URL for a page to hold."""
+    for suffix in "pdf", "png":
+        figure.savefig(image := BytesIO(), format=suffix, dpi=dpi)
+        write_bytes(folder / "figures" / f"{name}.{suffix}", image.getvalue())
+    return "data:image/png;base64," + b64encode(image.getvalue()).decode()
+
+
+def save_page(template: str, summary: Mapping[str, Any], folder: Path, **extras: Any) -> Path:
+    """Write summary.json, and index.html from it and the extras."""
+    loader = PackageLoader(__package__)
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    page = templates.get_template(template).render(summary, version=__version__, **extras)
+    write_bytes(folder / "summary.json", json.dumps(summary, indent=2).encode())
+    write_bytes(folder / "index.html", page.encode())
+    return folder / "index.html"

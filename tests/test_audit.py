@@ -1,0 +1,80 @@
+"""The audit's steps at a small size, and both commands through Snakemake."""
+
+import json
+import shutil
+
+import pytest
+
+from sirenmdc.config.schema import Config
+from sirenmdc.pipeline import auditing, campaign
+
+SETTINGS = {
+    "observing_time_yr": 0.5,
+    "snr_floor": 60,
+    "snr_cuts": [60],
+    "pe": {"samples": 400},
+    "injections": {"count": 1_000_000},
+}
+
+
+def failures(summary):
+    return {check["title"] for check in summary["checks"] if not check["passed"]}
+
+
+@pytest.fixture(scope="module")
+def audit(tmp_path_factory, response_file):
+    folder, config = tmp_path_factory.mktemp("audit"), Config(**SETTINGS)
+    shard, injections = folder / "shard.h5", folder / "injections.h5"
+    campaign.inject(config, response_file, 0, 1, shard)
+    campaign.merge(config, response_file, [shard], injections)
+
+    def run(plant):
+        config = Config(**SETTINGS, audit={"plant": plant, "gwfast": False})
+        events = folder / f"events-{plant == 'distance'}.h5"
+        selection = folder / f"selection-{plant == 'injection-snr'}.h5"
+        if not events.exists():
+            auditing.examine_population(config, response_file, injections, 0, events)
+        if not selection.exists():
+            auditing.examine_selection(config, response_file, injections, selection)
+        auditing.conclude_audit(config, [events], selection, folder)
+        return failures(json.loads((folder / "summary.json").read_text()))
+
+    return run
+
+
+def test_the_default_model_passes(audit):
+    """False alarms: about 5 in 100."""
+    assert audit(None) == set()
+
+
+def test_a_planted_error_in_the_distances_fails(audit):
+    assert {"Samples against true values", "Ranks of the true values"} <= audit("distance")
+
+
+def test_a_planted_error_in_the_injections_snr_fails(audit):
+    assert "Fast S/N against full waveforms" in audit("injection-snr")
+
+
+def test_both_commands_run_through_snakemake(cli, tmp_path, response_file):
+    out = tmp_path / "out"
+    (out / "detector").mkdir(parents=True)
+    shutil.copyfile(response_file, out / "detector/response.h5")
+    small = ["injections.count=2e5", "pe.samples=200", "snr_floor=60"]
+    settings = [
+        *small,
+        "calibration.challenges=2",
+        "observing_time_yr=0.01",
+        "fit.effective_samples=100",
+    ]
+    assert cli("calibrate", "--out", out, *(f"--set={one}" for one in settings)).status == 0
+    summary = json.loads((out / "summary.json").read_text())
+    assert summary["facts"]["challenges"] == 2
+    assert len(summary["checks"][0]["rows"]) == 14
+
+    (out / "index.html").unlink()
+    settings = [*small, "audit={populations: 1, gwfast: false}", "observing_time_yr=0.2"]
+    settings.append("audit.plant=injection-snr")
+    outcome = cli("audit", "--out", out, *(f"--set={one}" for one in settings))
+    assert outcome.status == 1
+    assert "full waveforms: FAILED" in outcome.out
+    assert "Audit: failed" in (out / "index.html").read_text()

@@ -1,0 +1,38 @@
+"""`sirenmdc calibrate`: many small open challenges, and their P-P plot."""
+
+
+include: "rules/settings.smk"
+
+
+# Several challenges to a job, since loading and compiling cost as much as one of them.
+BATCH, TOTAL = 10, settings.calibration.challenges
+
+
+rule calibration:
+    default_target: True
+    input:
+        [f"trials/{first}-{min(first + BATCH, TOTAL)}.h5" for first in range(0, TOTAL, BATCH)],
+    output:
+        "index.html",
+        "summary.json",
+    script:
+        "../scripts/calibration.py"
+
+
+rule trials:
+    input:
+        response="detector/response.h5",
+        injections="injections/injections.h5",
+    output:
+        r"trials/{first,\d+}-{stop,\d+}.h5",
+    params:
+        settings.model_dump(
+            include={"observing_time_yr", "snr_cuts", "methods", "seed", "pe", "priors", "fit"}
+        ),
+    threads: FIT_THREADS
+    script:
+        "../scripts/trials.py"
+
+
+include: "rules/detector.smk"
+include: "rules/injections.smk"
