@@ -12,6 +12,7 @@ from sirenmdc.audit.universe import within_reach
 from sirenmdc.detector.backends import Engine
 from sirenmdc.io.catalogs import Injections
 from sirenmdc.models.population import Population
+from sirenmdc.randomness import generator
 from sirenmdc.simulate.injections import Campaign
 
 _CHUNK = 2**19
@@ -62,12 +63,14 @@ def fast_snr_error(
         sources = campaign.sources(block)[0]
         count += len(sources.phase)
         fast = campaign.fast_snr(sources) * (1 + planted * np.tanh(np.log(sources.total_mass / 80)))
+        # Far from the cut both probabilities are 0 or both are 1, so few there get a waveform.
+        chance = np.maximum(1 / (1 + ((fast - cut) / (2 + 0.02 * cut)) ** 4), 0.05)
+        chance *= within_reach(fast, cut) & (0.75 * fast < cut + 5)
+        tried = generator(campaign.seed, "fast S/N", int(block)).random(len(fast)) < chance
+        sources = sources.take(tried)
         weight = Population.at(point).rate(*sources[:3]) / campaign.density(*sources[:3])
-        # Farther from the cut, both probabilities are 0 or both are 1.
-        near = within_reach(fast, cut) & (0.75 * fast < cut + 5) & (weight > 0)
-        sources = sources.take(near)
-        missed = ndtr(engine.snr(sources) - cut) - ndtr(fast[near] - cut)
-        terms = _weighted_scores(point, np.column_stack(sources[:3]), weight[near] * missed)
+        missed = (ndtr(engine.snr(sources) - cut) - ndtr(fast[tried] - cut)) / chance[tried]
+        terms = _weighted_scores(point, np.column_stack(sources[:3]), weight * missed)
         result = result.plus(ScoreSum.of(terms))
     return NOTHING.plus(result, 1 / count)
 

@@ -19,8 +19,7 @@ def audit(
     snakemake: SnakemakeArguments = None,
 ) -> None:
     """Test whether a configuration's mock data bias the fit. The default is the paper preset."""
-    launch("audit", config or resources.preset("paper"), out, overrides, snakemake)
-    _announce(out)
+    _test("audit", "paper", config, out, overrides, snakemake)
 
 
 def calibrate(
@@ -30,11 +29,20 @@ def calibrate(
     snakemake: SnakemakeArguments = None,
 ) -> None:
     """Run many small open challenges for a P-P plot. The default is the calibration preset."""
-    launch("calibrate", config or resources.preset("calibration"), out, overrides, snakemake)
-    _announce(out)
+    _test("calibrate", "calibration", config, out, overrides, snakemake)
 
 
-def _announce(out: Path) -> None:
+def _test(
+    workflow: str,
+    preset: str,
+    config: Path | None,
+    out: Path,
+    overrides: Overrides,
+    snakemake: SnakemakeArguments,
+) -> None:
+    if config and str(config).startswith("-"):  # No config: this is the first word after `--`.
+        config, snakemake = None, [str(config), *(snakemake or [])]
+    launch(workflow, config or resources.preset(preset), out, overrides, snakemake)
     if not (out / "summary.json").exists():  # A dry run.
         return
     summary = json.loads((out / "summary.json").read_bytes())

@@ -139,7 +139,7 @@ class Snr(_Section):
 class Pe(_Section):
     model: Annotated[Literal["calibrated", "fisher_at_truth"], _Lower] = "calibrated"
     sampler: Annotated[Literal["native", "emcee"], _Lower] = "native"
-    samples: Count = Field(5000, ge=50, le=100_000)
+    samples: Count = Field(default=5000, ge=50, le=100_000)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -149,31 +149,31 @@ class Pe(_Section):
 
 
 class InjectionCampaign(_Section):
-    count: Count = Field(50_000_000, ge=1000, le=2_000_000_000)
+    count: Count = Field(default=50_000_000, ge=1000, le=2_000_000_000)
 
 
 class Fit(_Section):
     sampler: Annotated[Literal["smc"], _Lower] = "smc"
-    effective_samples: Count = Field(1000, ge=100, le=100_000)
+    effective_samples: Count = Field(default=1000, ge=100, le=100_000)
 
 
 class Audit(_Section):
-    populations: Count = Field(25, ge=1, le=10_000)
+    populations: Count = Field(default=25, ge=1, le=10_000)
     gwfast: bool = True
     plant: Annotated[Literal["distance", "injection-snr"] | None, _Lower] = None
 
 
 class Calibration(_Section):
-    challenges: Count = Field(100, ge=1, le=100_000)
+    challenges: Count = Field(default=100, ge=1, le=100_000)
 
 
 class Config(_Section):
-    observing_time_yr: float = Field(1.0, gt=0, le=30)
+    observing_time_yr: float = Field(default=1.0, gt=0, le=30)
     network: _Network = "et-2l"
-    snr_floor: float = Field(20.0, ge=8)
+    snr_floor: float = Field(default=20.0, ge=8)
     snr_cuts: Annotated[list[float], _Listed, AfterValidator(_distinct)] = [60.0, 75.0]
     methods: Annotated[list[Method], _Listed, AfterValidator(_distinct)] = ["mc"]
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     blind: bool = True
     custodian: Custodian = Custodian()
     fiducial: Fiducial = Fiducial()

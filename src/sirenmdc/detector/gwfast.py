@@ -83,7 +83,7 @@ def _ask(task: str, network: Network, sources: Sources) -> Array:
     with request(network, sources) as content:
         question = json.dumps(content | {"task": task}).encode()
         # Isolated, so that neither this package's folder nor the user's packages shadow its own.
-        command = [interpreter(), "-I", WORKER]
+        command = [str(interpreter()), "-I", str(WORKER)]
         done = subprocess.run(command, input=question, capture_output=True, check=False)
     if done.returncode:
         cause = (

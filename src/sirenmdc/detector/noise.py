@@ -48,7 +48,7 @@ class NoiseCurve:
     def _cumulative(self) -> tuple[Array, Array]:
         frequency, psd = self.table
         # On a fine grid as well, so that a curve of few rows is followed as a power law.
-        log_f = np.union1d(np.log(frequency), np.linspace(*np.log(frequency[[0, -1]]), 3000))
+        log_f = np.log(np.union1d(frequency, np.geomspace(frequency[0], frequency[-1], 3000)))
         log_psd = np.interp(log_f, np.log(frequency), np.log(psd))
         return log_f, cumulative_trapezoid(4 * np.exp(-4 / 3 * log_f - log_psd), log_f, initial=0)
 

@@ -31,7 +31,8 @@ def run_chains(
         moves = Moves(np.concatenate(seen), box, rng)
 
     chosen = rng.choice(len(cloud), BATCH, replace=False)
-    state, steps, length = State(*(field[chosen] for field in state)), [], 500
+    state, length = State(*(field[chosen] for field in state)), 500
+    steps: list[Array] = []
     while True:
         while len(steps) < length:
             state = moves.step(state, log_density)

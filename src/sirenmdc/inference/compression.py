@@ -19,7 +19,7 @@ _FLOOR = 1e-4
 _DEFENSIVE = 0.03
 _MIN_NODES = 8
 _BITS = 10
-_SPREAD = sum((np.arange(2**_BITS) >> bit & 1) << 3 * bit for bit in range(_BITS))
+_SPREAD = np.sum([(np.arange(2**_BITS) >> bit & 1) << 3 * bit for bit in range(_BITS)], axis=0)
 
 
 def sort_along_curve(nodes: Nodes) -> None:

@@ -1,6 +1,6 @@
 """What a sampler sees: a log posterior in the prior's coordinates."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from tqdm import tqdm
@@ -14,7 +14,8 @@ class FitError(Exception):
     """The fit has no posterior to give. The message says why, and what to change."""
 
 
-class Target(NamedTuple):
+@dataclass(frozen=True)
+class Target:
     prior: Prior
     likelihood: MonteCarlo
     progress: tqdm

@@ -22,9 +22,8 @@ def corner_plot(fits: Sequence[Posterior], truth: Truth) -> Figure:
     """Every parameter and pair, with the 68% and 95% regions."""
     clouds = [np.column_stack([fit.samples[name] for name in NAMES]) for fit in fits]
     true = [truth[name] for name in NAMES] if truth else None
-    extent = np.vstack(
-        [np.quantile(c, [0.001, 0.999], axis=0) for c in clouds] + [true] * bool(true)
-    )
+    ends = [np.quantile(cloud, [0.001, 0.999], axis=0) for cloud in clouds]
+    extent = np.vstack([*ends, true] if true else ends)
     low, high = extent.min(axis=0), extent.max(axis=0)
     ranges = np.column_stack([low - 0.05 * (high - low), high + 0.05 * (high - low)])
     figure, handles = Figure(figsize=(20, 20)), []
@@ -51,7 +50,7 @@ def corner_plot(fits: Sequence[Posterior], truth: Truth) -> Figure:
         )
         handles.append(Line2D([], [], color=colour, linewidth=3, label=label(fit)))
     for diagonal in figure.axes[:: len(NAMES) + 1]:
-        diagonal.set_ylim(0, 1.1 * max(patch.get_xy()[:, 1].max() for patch in diagonal.patches))
+        diagonal.set_ylim(0, 1.1 * diagonal.dataLim.ymax)
     if truth:
         handles.append(Line2D([], [], color="black", marker="s", label="truth"))
     figure.legend(handles=handles, loc="upper right", bbox_to_anchor=(0.9, 0.9), fontsize=24)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import floor, log10
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import PARAMETERS
@@ -29,7 +29,7 @@ def write_report(
     """Write index.html, summary.json and figures/. Without a truth, the report is blinded."""
     fits = sorted(fits, key=lambda fit: (fit.attributes["snr_cut"], fit.attributes["method"]))
     good = [fit for fit in fits if fit.converged]
-    summary = provenance._asdict() | {
+    summary: dict[str, Any] = provenance._asdict() | {
         "truth": truth,
         "fits": [summarise(fit, truth) for fit in good],
         "failed_fits": [summarise(fit, truth) for fit in fits if not fit.converged],

@@ -69,9 +69,9 @@ class Campaign:
         unit = sobol(generator(self.seed, "injections", int(block)), size, 5 + N_NUISANCE)
         part = np.searchsorted(np.cumsum(_SHARES)[:-1], unit[:, 0])
         drawn = np.empty((3, size))
-        for index, distribution in enumerate((self._broad, _FAR, _NEAR)):
-            drawn[:, part == index] = distribution.draw(unit[part == index, 1:4])
-        return with_nuisance(*drawn, unit[:, 4:-1]), ndtri(unit[:, -1])
+        for index, draw in enumerate((self._broad.draw, _FAR.draw, _NEAR.draw)):
+            drawn[:, part == index] = draw(unit[part == index, 1:4])
+        return with_nuisance(drawn[0], drawn[1], drawn[2], unit[:, 4:-1]), ndtri(unit[:, -1])
 
     def density(self, *coordinates: Array) -> Array:
         shaped = [part.rate(*coordinates) / part.yearly_count() for part in (_FAR, _NEAR)]

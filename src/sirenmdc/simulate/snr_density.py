@@ -42,7 +42,9 @@ class SnrDensity(NamedTuple):
             densities.append(list(map(_histogram, (w.T - means[-1]).T / deviations[-1][:, None])))
         log_mass, delta = surrogate.mass_axes
         mean = np.array(means)
-        return cls(log_mass, delta, mean, np.array(deviations), _SCORE, np.float32(densities))
+        return cls(
+            log_mass, delta, mean, np.array(deviations), _SCORE, np.array(densities, np.float32)
+        )
 
     def __call__(self, snr: Array, total_mass: Array, delta: Array, distance: Array) -> Array:
         """The density of the true S/N, per unit S/N. It is zero for masses off the table."""
