@@ -1,5 +1,5 @@
 # The size of the study, by its own recipe: GWFAST, and Gaussians at the truth sampled by emcee.
-# Those posteriors bias the fit, and show true detector-frame values. It takes about half a day.
+# Those posteriors bias the fit, and show true detector-frame values. It takes many hours.
 # docs/config.md describes every setting.
 
 observing_time_yr: 1

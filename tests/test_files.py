@@ -38,6 +38,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("a,H0\n", "no rows"),
         ("a,H0\n1,70\n2,\n", "line 3: H0 is ''"),
         ("a,H0\n1,5,70\n", "line 2: 3 values under 2 names"),
+        ("a,H0\n#VALUE!,70\n2,80\n", "line 2: a is '#VALUE!'"),
         ("a,H0,h0\n1,2,3\n", "two columns named H0"),
     ],
 )

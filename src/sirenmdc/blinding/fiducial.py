@@ -62,9 +62,8 @@ def draw_fiducial(settings: Fiducial, bounds: Bounds, rng: np.random.Generator) 
         if not bounds[name][0] <= value <= bounds[name][1]:
             raise UserError(f"fiducial.values.{name} is outside its prior; widen priors.{name}")
     drawn = draw_smooth_posterior(_MAX_TRIES, rng)
-    drawn |= {
-        name: rng.uniform(*getattr(settings, name), size=_MAX_TRIES) for name in ("H0", "Om0")
-    }
+    for name, (start, end) in ("H0", settings.H0), ("Om0", settings.Om0):
+        drawn[name] = rng.uniform(start, end, _MAX_TRIES)
     free = [name for name in NAMES if name not in settings.values]
     inside = np.ones(_MAX_TRIES, bool)
     for name in free:

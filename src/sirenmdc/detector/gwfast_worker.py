@@ -63,7 +63,7 @@ def snr(detectors: list[Any], sources: dict[str, Any]) -> Any:
 
 def fisher(detectors: list[Any], sources: dict[str, Any]) -> Any:
     parts = [one.FisherMatr(dict(sources), res=N_FREQUENCIES["fisher"]) for one in detectors]
-    return np.moveaxis(sum(parts), -1, 0)
+    return np.moveaxis(np.sum(parts, axis=0), -1, 0)
 
 
 def main() -> None:

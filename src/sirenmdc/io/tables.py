@@ -29,7 +29,9 @@ class Table:
             reader = csv.reader(
                 lines[start + 1 :], delimiter=self._separator, skipinitialspace=True
             )
-            rows = {n: row for n, row in enumerate(reader, start + 2) if not _is_filler(row)}
+            rows = {
+                n: row for n, row in enumerate(reader, start + 2) if not _is_filler(row, header)
+            }
         except (UnicodeDecodeError, csv.Error) as error:
             raise UserError(f"{path} is not CSV in UTF-8; save it as that") from error
         if not rows:
@@ -63,7 +65,7 @@ class Table:
             for separator in _SEPARATORS:
                 cells = csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)
                 header = [cell.strip() for cell in next(cells)]
-                absent = [name for name in wanted if name.lower() not in map(str.lower, header)]
+                absent = [name for name in wanted if _key(name) not in map(_key, header)]
                 if not absent:
                     while not header[-1]:
                         header.pop()
@@ -72,7 +74,7 @@ class Table:
         raise UserError(f"{self.path} has no column named {', '.join(missing)}; add it")
 
     def _named(self, *names: str) -> Array:
-        return self._cells.columns.str.lower().isin([name.lower() for name in names])
+        return self._cells.columns.map(_key).isin(map(_key, names))
 
     def _parse(self, name: str) -> Array:
         cells = self._cells.loc[:, self._named(name)].squeeze(axis=1)
@@ -87,8 +89,13 @@ class Table:
         return values
 
 
-def _is_filler(row: list[str]) -> bool:
-    return not "".join(row).strip() or row[0].startswith("#")
+def _key(name: str) -> str:
+    return name.lower().replace(" ", "_")
+
+
+def _is_filler(row: list[str], header: list[str]) -> bool:
+    """An empty row or a comment. A full row is neither, even if it starts with #VALUE!."""
+    return not "".join(row).strip() or (row[0].startswith("#") and len(row) < len(header))
 
 
 def _inert(cell: str) -> str:
