@@ -78,3 +78,11 @@ def test_both_commands_run_through_snakemake(cli, tmp_path, response_file):
     assert outcome.status == 1
     assert "full waveforms: FAILED" in outcome.out
     assert "Audit: failed" in (out / "index.html").read_text()
+    settings.pop()
+    outcome = cli("audit", "--out", out, *(f"--set={one}" for one in settings), "--", "-n")
+    assert (outcome.status, outcome.out) == (0, "")
+
+
+def test_impossible_truths_are_refused_before_any_work(cli, tmp_path):
+    assert cli("audit", "--out", tmp_path, "--set=priors.m_high=[90, 200]").is_refusal("m_high")
+    assert cli("calibrate", "--out", tmp_path, "--set=priors.gamma=[0, 15]").is_refusal("limit")

@@ -37,10 +37,24 @@ def test_fisher_reproduces_the_reference(cli, data, sources, tmp_path):
     assert abs(difference).max() < 1e-3
 
 
+@pytest.mark.gwfast
+def test_both_backends_agree_on_a_triangle_with_a_coarse_noise_file(cli, sources, tmp_path):
+    (tmp_path / "noise.txt").write_text("2 1e-21\n4 5e-24\n10 1e-24\n200 2e-25\n4000 2e-24\n")
+    (config := tmp_path / "config.yaml").write_text(
+        "network: {latitude: 10, longitude: -50, bisector: 20, shape: triangle, "
+        "noise: noise.txt, noise_type: asd}"
+    )
+    for backend in "jax", "gwfast":
+        options = "--backend", backend, "--config", config, "--out", tmp_path / backend
+        assert cli("snr", sources, *options).status == 0
+    ours, theirs = (pd.read_csv(tmp_path / backend).snr for backend in ("jax", "gwfast"))
+    np.testing.assert_allclose(ours, theirs, rtol=3e-3)
+
+
 def test_an_environment_without_gwfast_is_named(cli, sources, tmp_path, monkeypatch):
     monkeypatch.setenv(gwfast.PYTHON_VARIABLE, sys.executable)
     outcome = cli("snr", sources, "--backend", "gwfast", "--out", tmp_path / "out.csv")
-    assert outcome.is_refusal("ModuleNotFoundError gwfast", "environment")
+    assert outcome.is_refusal("has no GWFAST 1.1.2")
 
 
 def test_the_conda_file_has_the_same_pins():

@@ -108,6 +108,16 @@ def test_a_failed_delivery_keeps_the_vault_and_resumes(organiser, key_pair, tmp_
     assert not run.layout.secret.exists()
 
 
+def test_a_folder_named_after_sealing_gets_its_parcel(organiser, key_pair, tmp_path):
+    challenge = organiser().run()
+    (tmp_path / "late" / challenge.id[:16]).mkdir(parents=True)
+    run = organiser(custodian={"public_key": key_pair[1], "folder": tmp_path / "late"})
+    run.run()
+    assert delivered_truth(tmp_path / "late", key_pair[0]) == delivered_truth(
+        run.layout.outbox, key_pair[0]
+    )
+
+
 def test_blinded_truths_differ_and_their_size_does_not(organiser):
     first, second = (organiser(name).simulate() for name in "ab")
     assert Truth.from_bytes(first).values != Truth.from_bytes(second).values

@@ -18,7 +18,7 @@ rule audit:
         "index.html",
         "summary.json",
     params:
-        gwfast=settings.audit.gwfast,
+        settings.digest(),
     script:
         "../scripts/audit.py"
 

@@ -15,6 +15,8 @@ rule calibration:
     output:
         "index.html",
         "summary.json",
+    params:
+        settings.digest(),
     script:
         "../scripts/calibration.py"
 

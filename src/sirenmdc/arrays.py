@@ -42,6 +42,6 @@ def gauss_legendre(order: int) -> tuple[Array, Array]:
 
 def in_batches(function: Callable[[Array], Array], rows: Array, size: int) -> Array:
     """Apply a jitted function to rows, `size` at a time, so that it is compiled only once."""
-    padded = rows[np.minimum(np.arange(-(-len(rows) // size) * size), len(rows) - 1)]
+    padded = np.resize(rows, (max(1, -(-len(rows) // size)) * size, *rows.shape[1:]))
     parts = [np.asarray(function(padded[i : i + size])) for i in range(0, len(padded), size)]
     return np.concatenate(parts)[: len(rows)]

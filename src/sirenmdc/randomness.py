@@ -3,7 +3,6 @@
 import hashlib
 
 import numpy as np
-from scipy.stats import qmc
 
 from sirenmdc.arrays import Array
 
@@ -30,5 +29,7 @@ def uniforms(seed: Seed, purpose: str, rows: range, width: int) -> Array:
 
 def sobol(rng: np.random.Generator, count: int, width: int) -> Array:
     """A scrambled Sobol sequence, strictly between 0 and 1."""
+    from scipy.stats import qmc  # Slow to load, and every start of a workflow loads this module.
+
     points = qmc.Sobol(width, bits=30, rng=rng).random_base2((count - 1).bit_length())
     return points[:count] + 2.0**-31

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sirenmdc.arrays import Array
+from sirenmdc.audit.truths import calibration_point
 from sirenmdc.audit.universe import simulate
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
@@ -21,15 +22,14 @@ def trial(
     config: Config, response: Response, injections: Injections, index: int
 ) -> tuple[Array, int]:
     """The truth's quantile in each posterior, NaN if the fit failed; and the number of events."""
-    rng = generator(config.seed, "calibration", index)
-    truth = {name: rng.uniform(*bounds) for name, bounds in config.bounds.items()}
+    truth, rng = calibration_point(config, index), generator(config.seed, "calibration fit", index)
     events = simulate(Population.at(truth), config, response, index).events
     if (n_events := len(events.offsets) - 1) == 0:
         raise UserError("a calibration challenge has no events; raise observing_time_yr")
     likelihood = ESTIMATORS[config.methods[0]].of(events, injections)
     try:
         samples = fit(likelihood, Prior(config.bounds), config.fit.effective_samples, rng).samples
-    except FitError:
+    except (FitError, np.linalg.LinAlgError):
         return np.full(len(NAMES), np.nan), n_events
     below = np.array([np.sum(samples[name] < truth[name]) for name in NAMES])
     return (below + rng.random(len(NAMES))) / (len(samples["R0"]) + 1), n_events

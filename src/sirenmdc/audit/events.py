@@ -50,13 +50,12 @@ def examine(
         raise UserError(f"an audit needs {MIN_EVENTS} events or more; raise observing_time_yr")
     universe.events.samples.luminosity_distance[:] *= 1 + distance_error
     truth = np.column_stack(universe.sources[:3])
-    samples = np.stack(universe.events.samples, axis=-1).reshape(len(truth), -1, 4)
-    step = max(1, _CHUNK // samples.shape[1])
+    columns = [column.reshape(len(truth), -1) for column in universe.events.samples]
+    step = max(1, _CHUNK // config.pe.samples)
     parts = [
-        _from_samples(point, samples[i : i + step].astype(float), truth[i : i + step], rng)
+        _from_samples(point, [c[i : i + step] for c in columns], truth[i : i + step], rng)
         for i in range(0, len(truth), step)
     ]
-    del samples
     sample_scores, ranks = map(np.concatenate, zip(*parts, strict=True))
     source = universe.sources
     above = [
@@ -70,9 +69,10 @@ def examine(
 
 
 def _from_samples(
-    point: Mapping[str, float], samples: Array, truth: Array, rng: np.random.Generator
+    point: Mapping[str, float], columns: list[Array], truth: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Mean scores, and the truth's ranks, under the samples reweighted to the population."""
+    samples = np.stack(columns, axis=-1, dtype=float)
     n_events, size, _ = samples.shape
     coordinates = samples[..., :3]
     weight = Population.at(point).rate(*np.moveaxis(coordinates, -1, 0)) / np.exp(samples[..., 3])

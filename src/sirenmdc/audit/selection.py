@@ -16,7 +16,6 @@ from sirenmdc.randomness import generator
 from sirenmdc.simulate.injections import Campaign
 
 _CHUNK = 2**19
-_BLOCKS = 12
 
 
 class ScoreSum(NamedTuple):
@@ -50,14 +49,19 @@ def yearly_gradient(point: Mapping[str, float], injections: Injections) -> Score
 
 
 def fast_snr_error(
-    point: Mapping[str, float], campaign: Campaign, engine: Engine, cut: float, planted: float = 0.0
+    point: Mapping[str, float],
+    campaign: Campaign,
+    engine: Engine,
+    cut: float,
+    n_blocks: int,
+    planted: float = 0.0,
 ) -> ScoreSum:
     """What the surrogate adds to a year's score, against full waveforms on the same injections.
 
     Detection probabilities are compared, not counts. `planted` is a fault: an error in the fast
     S/N that goes from -planted for light binaries to +planted for heavy ones.
     """
-    result, blocks = NOTHING, campaign.blocks()[:_BLOCKS]
+    result, blocks = NOTHING, campaign.blocks()[:n_blocks]
     count = 0
     for block in blocks:
         sources = campaign.sources(block)[0]

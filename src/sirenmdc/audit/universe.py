@@ -8,6 +8,7 @@ from sirenmdc.arrays import Array
 from sirenmdc.config.schema import Config
 from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.source import Sources
+from sirenmdc.errors import UserError
 from sirenmdc.io.catalogs import Draws, Events
 from sirenmdc.models.population import Population
 from sirenmdc.randomness import generator
@@ -35,6 +36,8 @@ def simulate(population: Population, config: Config, response: Response, index: 
     count = rng.poisson(population.yearly_count() * config.observing_time_yr)
     sources = draw_sources(population, seed, range(count))
     sources = sources.take(within_reach(response.surrogate.snr(engine.network, sources), cut))
+    if len(sources.phase) == 0:
+        raise UserError("a universe has no events; raise observing_time_yr")
     observations, rows = observe(
         sources, engine.snr(sources), cut, config.pe.model, engine, response, seed
     )

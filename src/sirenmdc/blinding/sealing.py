@@ -28,6 +28,9 @@ from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import locked, sha256, sync, write_bytes
 
+PARCEL_ID = "challenge-id.txt"
+"""The last file of a parcel to be written."""
+
 
 def locked_settings(config: Config) -> dict[str, Any]:
     """What may not change after the draw. Keys count by their fingerprints, wherever they lie."""
@@ -39,9 +42,9 @@ def delivery_folders(config: Config, layout: Layout) -> list[Path]:
     return (config.custodian.folder or [layout.outbox]) if config.blind else []
 
 
-def check_deliverable(config: Config, layout: Layout) -> None:
+def check_deliverable(folders: list[Path], layout: Layout) -> None:
     own_folders = layout.public, layout.secret, layout.staging
-    for folder in delivery_folders(config, layout):
+    for folder in folders:
         if any(folder.resolve().is_relative_to(own.resolve()) for own in own_folders):
             raise UserError(f"custodian.folder: {folder} is the challenge's own; choose another")
         try:
@@ -95,15 +98,12 @@ def finish(config: Config, layout: Layout) -> Challenge:
             )
         # The vault outlives delivery, so its absence is the proof that delivery took place.
         vault = Vault(layout.secret)
-        if vault.exists:
-            check_deliverable(config, layout)
-            for folder in delivery_folders(config, layout):
-                _deliver(challenge, layout.public, folder)
-        else:
-            # A folder that has been named since, and is there to take its copy.
-            for folder in filter(Path.is_dir, config.custodian.folder):
-                if not _parcel(challenge, folder).exists():
-                    _deliver(challenge, layout.public, folder)
+        folders = delivery_folders(config, layout)
+        if not vault.exists:
+            folders = [f for f in config.custodian.folder if _is_owed(challenge, f)]
+        check_deliverable(folders, layout)
+        for folder in folders:
+            _deliver(challenge, layout.public, folder)
         vault.destroy()
         if not layout.marker.exists():
             write_bytes(layout.marker, f"{challenge.id}\n".encode())
@@ -112,7 +112,7 @@ def finish(config: Config, layout: Layout) -> Challenge:
 
 def _deliver(challenge: Challenge, public: Path, folder: Path) -> None:
     files = {name: (public / name).read_bytes() for name in (ENVELOPE, RECORD)}
-    files["challenge-id.txt"] = f"{challenge.id}\n".encode()
+    files[PARCEL_ID] = f"{challenge.id}\n".encode()
     parcel = _parcel(challenge, folder)
     try:
         for name, data in files.items():
@@ -123,6 +123,16 @@ def _deliver(challenge: Challenge, public: Path, folder: Path) -> None:
     except OSError as error:
         raise _undeliverable(folder, error) from error
     print(f"Sealed as {challenge.id}\nThe custodian's copy is in {parcel}", file=sys.stderr)
+
+
+def _is_owed(challenge: Challenge, folder: Path) -> bool:
+    """After the wipe, a folder that is there but lacks its parcel. One that is gone stops nothing."""
+    if not folder.is_dir():
+        print(
+            f"note: {folder} does not exist; make it, to get a copy of the envelope",
+            file=sys.stderr,
+        )
+    return folder.is_dir() and not (_parcel(challenge, folder) / PARCEL_ID).exists()
 
 
 def _parcel(challenge: Challenge, folder: Path) -> Path:

@@ -3,13 +3,16 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from sirenmdc.config import resources
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import write_bytes
+
+if TYPE_CHECKING:
+    from sirenmdc.config.schema import Config
 
 Folder = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
 Overrides = Annotated[
@@ -76,12 +79,14 @@ def run(
 
 def launch(
     workflow: str, config: Path, out: Path, overrides: Overrides, snakemake: SnakemakeArguments
-) -> None:
+) -> "Config":
     from sirenmdc.config.loading import load
     from sirenmdc.pipeline.launch import run_workflow
 
-    if status := run_workflow(workflow, load(config, overrides or []), out, snakemake or []):
+    settings = load(config, overrides or [])
+    if status := run_workflow(workflow, settings, out, snakemake or []):
         raise Exit(status)
+    return settings
 
 
 def unblind(

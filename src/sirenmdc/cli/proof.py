@@ -42,10 +42,11 @@ def _test(
 ) -> None:
     if config and str(config).startswith("-"):  # No config: this is the first word after `--`.
         config, snakemake = None, [str(config), *(snakemake or [])]
-    launch(workflow, config or resources.preset(preset), out, overrides, snakemake)
-    if not (out / "summary.json").exists():  # A dry run.
+    settings = launch(workflow, config or resources.preset(preset), out, overrides, snakemake)
+    path = out / "summary.json"
+    summary = json.loads(path.read_bytes()) if path.exists() else {}
+    if summary.get("config") != settings.digest():  # A dry or partial run has no verdict.
         return
-    summary = json.loads((out / "summary.json").read_bytes())
     for check in summary["checks"]:
         failed = ", ".join(row["name"] for row in check["rows"] if not row["passed"])
         print(f"{check['title']}: {'FAILED for ' + failed if failed else 'passed'}")

@@ -216,6 +216,9 @@ class Config(_Section):
             return NETWORKS[self.network]
         return tuple(detector for one in self.network for detector in one.detectors)
 
+    def digest(self) -> str:
+        return sha256(self.model_dump_json().encode())
+
     def response(self) -> dict[str, Any]:
         """The settings that the network's tables depend on."""
         network = (

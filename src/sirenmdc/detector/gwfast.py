@@ -43,7 +43,7 @@ def fisher(network: Network, sources: Sources) -> Array:
 def interpreter() -> Path:
     """The Python named by `PYTHON_VARIABLE`, or else that of the cached environment."""
     if given := os.environ.get(PYTHON_VARIABLE):
-        return existing(Path(given))
+        return _checked(Path(given))
     folder = user_cache_path("sirenmdc") / f"gwfast-{sha256(_REQUIREMENTS)[:12]}"
     python, ready = folder / "bin" / "python", folder / "ready"
     if not (ready.exists() and python.exists()):
@@ -63,10 +63,20 @@ def request(network: Network, sources: Sources) -> Iterator[dict[str, Any]]:
     with TemporaryDirectory() as folder:
         sites = []
         for i, site in enumerate(network):
-            np.savetxt(noise := f"{folder}/{i}.txt", np.column_stack(site.noise.table))
+            np.savetxt(noise := f"{folder}/{i}.txt", np.column_stack(site.noise.fine_table))
             sites.append(vars(site) | {"noise": noise, "f_min": F_MIN})
         columns = dict(zip(GWFAST_PARAMETERS, gwfast_point(sources).T.tolist(), strict=True))
         yield {"network": sites, "sources": columns | {"tcoal": (sources.tcoal % 1).tolist()}}
+
+
+def _checked(python: Path) -> Path:
+    probe = "from importlib.metadata import version; print(version('gwfast'))"
+    if not python.is_absolute():
+        raise UserError(f"{PYTHON_VARIABLE} is {python}; give the whole path")
+    found = subprocess.run([existing(python), "-Ic", probe], capture_output=True, check=False)
+    if found.stdout.strip() != b"1.1.2":
+        raise UserError(f"{python} has no GWFAST 1.1.2; make its environment from envs/gwfast.yaml")
+    return python
 
 
 def _uv(*arguments: str | Path) -> None:

@@ -45,12 +45,17 @@ class NoiseCurve:
         return frequency, values**2 if self.kind == "asd" else values
 
     @cached_property
-    def _cumulative(self) -> tuple[Array, Array]:
+    def fine_table(self) -> tuple[Array, Array]:
+        """`table` with a power law between its rows, so fine that any interpolation agrees."""
         frequency, psd = self.table
-        # On a fine grid as well, so that a curve of few rows is followed as a power law.
-        log_f = np.log(np.union1d(frequency, np.geomspace(frequency[0], frequency[-1], 3000)))
-        log_psd = np.interp(log_f, np.log(frequency), np.log(psd))
-        return log_f, cumulative_trapezoid(4 * np.exp(-4 / 3 * log_f - log_psd), log_f, initial=0)
+        fine = np.union1d(frequency, np.geomspace(frequency[0], frequency[-1], 3000))
+        return fine, np.exp(np.interp(np.log(fine), np.log(frequency), np.log(psd)))
+
+    @cached_property
+    def _cumulative(self) -> tuple[Array, Array]:
+        frequency, psd = self.fine_table
+        log_f = np.log(frequency)
+        return log_f, cumulative_trapezoid(4 * frequency ** (-4 / 3) / psd, log_f, initial=0)
 
     def weights(self, edges: Array) -> Array:
         """4 df / S(f) for the cells between `edges`, to use at the cells' geometric centres.

@@ -9,11 +9,11 @@ from sirenmdc.audit import checks, selection
 from sirenmdc.audit.events import RANKED, EventEvidence, examine
 from sirenmdc.audit.scores import shift_matrix
 from sirenmdc.audit.selection import NOTHING, ScoreSum
+from sirenmdc.audit.truths import audited_point
 from sirenmdc.config.schema import Config
 from sirenmdc.detector.backends import Engine
 from sirenmdc.io import hdf5
 from sirenmdc.io.catalogs import read_injections
-from sirenmdc.models.parameters import PAPER_LIKE
 from sirenmdc.models.population import Population
 from sirenmdc.report.verdict import write_verdict
 from sirenmdc.simulate.injections import Campaign
@@ -21,11 +21,9 @@ from sirenmdc.simulate.response import Response
 from sirenmdc.simulate.sources import draw_sources
 
 _PLANTED_DISTANCE, _PLANTED_SNR = 0.03, 0.01
+_BLOCKS_A_YEAR = 12
+"""Of injections: they keep the noise of the check on the fast S/N far below its limit."""
 _COMPARED_SNR, _COMPARED_FISHER = 128, 24
-
-
-def audited_point(config: Config) -> dict[str, float]:
-    return PAPER_LIKE | config.fiducial.values
 
 
 def examine_population(
@@ -47,9 +45,10 @@ def examine_selection(config: Config, response: Path, injections: Path, output: 
         config.seed,
     )
     planted = _PLANTED_SNR * (config.audit.plant == "injection-snr")
+    n_blocks = round(_BLOCKS_A_YEAR * max(1, config.observing_time_yr))
     # Hundreds of thousands of full waveforms: the engine's own check ties these to GWFAST.
     error = selection.fast_snr_error(
-        point, campaign, Engine.of("jax", config.detectors), cut, planted
+        point, campaign, Engine.of("jax", config.detectors), cut, n_blocks, planted
     )
     gradient = selection.yearly_gradient(point, read_injections(injections, cut))
     with hdf5.writing(output, "audit", {}) as file:
@@ -97,4 +96,6 @@ def conclude_audit(
         "planted fault": config.audit.plant or "none",
         "compared with GWFAST": "yes" if config.audit.gwfast else "no",
     }
-    write_verdict("Audit", facts, results, dict(zip(names, ranks, strict=True)), folder)
+    write_verdict(
+        "Audit", config.digest(), facts, results, dict(zip(names, ranks, strict=True)), folder
+    )

@@ -57,4 +57,4 @@ def conclude_calibration(config: Config, batches: Sequence[Path], folder: Path) 
         "method": config.methods[0],
         "measurement model": config.pe.model,
     }
-    write_verdict("Calibration", facts, results, ranks, folder)
+    write_verdict("Calibration", config.digest(), facts, results, ranks, folder)

@@ -28,7 +28,7 @@ def run_workflow(name: str, config: Config, root: Path, arguments: Sequence[str]
         if name == "run":
             start(config, root)
         else:
-            start_open(config, root, needs_gwfast=name == "audit" and config.audit.gwfast)
+            start_open(name, config, root)
         for leftover in [*root.rglob(".*.[0-9]*.partial"), root / LAST_ERROR]:
             leftover.unlink(missing_ok=True)
         settings = root / ".snakemake" / "config.json"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sirenmdc.audit import truths
 from sirenmdc.blinding import keys, sealing
 from sirenmdc.blinding.challenge import OBSERVATIONS, Challenge, Layout, check_unchanged
 from sirenmdc.blinding.fiducial import draw_fiducial, source_ceiling
@@ -48,13 +49,18 @@ def start(config: Config, root: Path) -> None:
         raise UserError(f"{path} is truncated or altered; delete it and run again") from error
 
 
-def start_open(config: Config, root: Path, *, needs_gwfast: bool = False) -> None:
+def start_open(workflow: str, config: Config, root: Path) -> None:
     """The same for an audit or a calibration, which would overwrite a challenge's injections."""
     layout = Layout(root)
     if layout.public.exists() or Vault(layout.secret).exists:
         raise UserError(f"{root} holds a challenge; give --out a folder of its own")
     _check_reach(config)
-    if needs_gwfast or config.snr.backend == "gwfast":
+    if workflow == "audit":
+        truths.check_points(config, [truths.audited_point(config)])
+    else:
+        indices = range(config.calibration.challenges)
+        truths.check_points(config, (truths.calibration_point(config, i) for i in indices))
+    if config.snr.backend == "gwfast" or (workflow == "audit" and config.audit.gwfast):
         gwfast.interpreter()
 
 
@@ -94,7 +100,7 @@ def _check_unsealed(config: Config, layout: Layout) -> None:
     else:
         # A throwaway draw: settings that allow none must not get locked.
         draw_fiducial(config.fiducial, config.bounds, np.random.default_rng(0))
-    sealing.check_deliverable(config, layout)
+    sealing.check_deliverable(sealing.delivery_folders(config, layout), layout)
     if config.snr.backend == "gwfast":
         gwfast.interpreter()
 

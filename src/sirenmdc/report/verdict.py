@@ -13,6 +13,7 @@ from sirenmdc.report.output import save_figure, save_page
 
 def write_verdict(
     title: str,
+    config_digest: str,
     facts: Mapping[str, Any],
     checks: Sequence[Check],
     ranks: Mapping[str, Array],
@@ -20,6 +21,7 @@ def write_verdict(
 ) -> None:
     summary = {
         "passed": all(check.passed for check in checks),
+        "config": config_digest,
         "facts": facts,
         "checks": [asdict(check) | {"passed": check.passed} for check in checks],
     }
