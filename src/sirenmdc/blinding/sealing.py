@@ -126,7 +126,7 @@ def _deliver(challenge: Challenge, public: Path, folder: Path) -> None:
 
 
 def _is_owed(challenge: Challenge, folder: Path) -> bool:
-    """After the wipe, a folder that is there but lacks its parcel. One that is gone stops nothing."""
+    """Whether a folder lacks its parcel after the wipe. One that is gone stops nothing."""
     if not folder.is_dir():
         print(
             f"note: {folder} does not exist; make it, to get a copy of the envelope",
