@@ -33,7 +33,7 @@ def warm_seconds(work: Callable[[], object]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--snr-batches", type=int, nargs="+", default=[100, 400, 1600])
-    parser.add_argument("--fisher-batches", type=int, nargs="+", default=[1, 4, 10])
+    parser.add_argument("--fisher-batches", type=int, nargs="+", default=[1, 2])
     batches = vars(parser.parse_args())
     engine = Engine.of("jax", NETWORKS["et-2l"])
     sources = draw_sources(Population.at(PAPER_LIKE), 0, range(6400))

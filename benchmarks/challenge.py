@@ -51,6 +51,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--preset", default="paper")
     parser.add_argument("--paper-like", action="store_true")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
     folder = options.folder
     challenge, key = folder / "challenge", folder / "custodian.key"
@@ -60,7 +61,7 @@ def main() -> None:
         settings = [f"custodian.public_key={folder / 'custodian.pub'}"]
         if not key.exists():
             subprocess.run([*COMMAND, "keygen", "--out", folder], check=True)
-    overrides = [f"--set={setting}" for setting in settings]
+    overrides = [f"--set={setting}" for setting in settings + options.set]
     watch(["run", str(resources.preset(options.preset)), "--out", str(challenge), *overrides])
 
     began = time.time()
