@@ -1,9 +1,10 @@
 """A blinded spectral-siren challenge. The rules' paths count from the challenge's folder."""
 
+import os
 from pathlib import Path
 
 from sirenmdc.blinding.challenge import Layout
-from sirenmdc.pipeline.startup import start
+from sirenmdc.pipeline.startup import CHECKED_VARIABLE, start
 
 # In a checkout the challenge goes in results/. Anywhere else, as with --directory, it goes there.
 if Path("Snakefile").resolve() == Path(workflow.main_snakefile).resolve():
@@ -14,14 +15,13 @@ if Path("Snakefile").resolve() == Path(workflow.main_snakefile).resolve():
 include: "workflow/rules/settings.smk"
 
 
-if workflow.is_main_process:
+if workflow.is_main_process and os.environ.get(CHECKED_VARIABLE) != settings.digest():
     with one_line_errors():
         start(settings, Path())
 
 LAYOUT = Layout(Path())
 # A sealed challenge is never made again, so its marker's age means nothing.
 SEALED = ancient(str(LAYOUT.marker))
-CUTS = [f"{cut:.12g}" for cut in settings.snr_cuts]
 
 
 rule all:

@@ -5,4 +5,7 @@ from sirenmdc.pipeline.jobs import job
 
 with job(snakemake) as config:
     inputs = Path(snakemake.input.events), Path(snakemake.input.injections)
-    fit_files(*inputs, snakemake.wildcards.method, config).write(Path(snakemake.output[0]))
+    output, variant = Path(snakemake.output[0]), snakemake.wildcards.variant[1:] or None
+    settings = config.of_fit(snakemake.wildcards.method, variant)
+    with fit_files(*inputs, settings, output, variant) as posterior:
+        posterior.write(output)

@@ -6,4 +6,5 @@ from sirenmdc.pipeline.jobs import job
 
 with job(snakemake):
     fits = {str(name): Path(name) for name in snakemake.input.fits}
-    freeze(Layout(Path()).public, fits, Path(snakemake.output[0]))
+    bench = map(Path, snakemake.input.bench)
+    freeze(Layout(Path()).public, fits, Path(snakemake.output[0]), *bench)

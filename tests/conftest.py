@@ -2,14 +2,20 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from organiser import Organiser
+from scipy.special import logsumexp, softmax
 
 from sirenmdc.blinding import keys
 from sirenmdc.cli import main
+from sirenmdc.config.schema import Config
 from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.network import NETWORKS
+from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.io.catalogs import read_events, read_injections
+from sirenmdc.models.parameters import NAMES, PAPER_LIKE
 from sirenmdc.simulate.response import Response
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -51,6 +57,45 @@ def reference(data):
     return read_events(data / "events.h5"), read_injections(data / "injections.h5", 60)
 
 
+class Narrow:
+    """Priors of every kind, few enough for the guarded posterior to be found by brute force."""
+
+    def __init__(self, reference):
+        free = {"H0": [40, 120], "alpha": [2.5, 4.5], "gamma": {"mean": 2.5, "sigma": 0.6}}
+        self.priors = PAPER_LIKE | {"m_low": 4.0, "m_high": 150.0, "R0": [5, 30]} | free
+        rng, count = np.random.default_rng(0), 30_000
+        drawn = {name: rng.uniform(*self.priors[name], count) for name in ("H0", "alpha", "R0")}
+        drawn["gamma"] = abs(rng.normal(2.5, 0.6, count))
+        points = np.column_stack(np.broadcast_arrays(*(self.priors | drawn).values()))
+        estimate = MonteCarlo.of(*reference)(points)
+        log_weight = np.where(estimate.passes_guards, estimate.log_likelihood, -np.inf)
+        self.free, weight = np.isin(NAMES, list(drawn)), softmax(log_weight)
+        self.fixed, self.mean = points[0], weight @ points
+        self.deviation = np.sqrt(weight @ (points - self.mean) ** 2)
+        self.effective = 1 / (weight @ weight)
+        self.log_evidence = logsumexp(log_weight) - np.log(count)
+
+    def settings(self, method="mc", **options):
+        return Config(priors=self.priors, fit=options).of_fit(method)
+
+    def check(self, points, diagnostics, size=1000):
+        """Each mean within four standard errors."""
+        assert diagnostics["effective_samples"].min() >= size
+        assert diagnostics["n_eff_injections"].min() > 5 * 60
+        assert np.all((points == self.fixed)[:, ~self.free])
+        error = self.deviation * np.sqrt(1 / size + 1 / self.effective)
+        assert np.all((abs(points.mean(axis=0) - self.mean) < 4 * error)[self.free])
+        assert points.std(axis=0)[self.free] == pytest.approx(self.deviation[self.free], rel=0.12)
+        for name, prior in self.settings().priors.items():
+            column = points[:, NAMES.index(name)]
+            assert prior.low <= column.min() <= column.max() <= prior.high
+
+
+@pytest.fixture(scope="session")
+def narrow(reference):
+    return Narrow(reference)
+
+
 @pytest.fixture(scope="session")
 def response_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("response") / "response.h5"
@@ -66,3 +111,12 @@ def response(response_file):
 @pytest.fixture
 def key_pair(tmp_path):
     return keys.generate(tmp_path / "custodian")
+
+
+@pytest.fixture
+def organiser(tmp_path, response_file, key_pair):
+    def make(name="challenge", **settings):
+        custodian = {"custodian": {"public_key": key_pair[1]}} if "blind" not in settings else {}
+        return Organiser(tmp_path / name, response_file, **custodian | settings)
+
+    return make

@@ -2,6 +2,7 @@ import pytest
 
 from sirenmdc.config import resources
 from sirenmdc.config.loading import load
+from sirenmdc.config.schema import Config
 
 
 @pytest.mark.parametrize(
@@ -23,7 +24,9 @@ def test_init_writes_a_valid_preset_once(cli, tmp_path, name, time, floor, sampl
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_as_people_type_it_gives_the_clean_ones_result(tmp_path, encoding):
     clean, typed = tmp_path / "clean.yaml", tmp_path / "typed.yaml"
-    clean.write_text("snr_cuts: [60]\ninjections: {count: 20000000}\npriors: {H0: [30, 90]}")
+    clean.write_text(
+        "snr_cuts: [60]\nmethods: [mc]\ninjections: {count: 20000000}\npriors: {H0: [30, 90]}"
+    )
     text = (
         "SNR_cuts: 60\r\n\r\nMethods: MC\r\ninjections:\r\n  Count: 2e7\r\npriors: {h0: [30, 90]}"
     )
@@ -47,6 +50,16 @@ def test_paths_count_from_the_file_and_those_in_overrides_from_here(tmp_path, mo
         (["priors.Om=[0.1, 0.5]"], "nearest known one is 'Om0'"),
         (["priors.H0=[90, 30]"], "priors.H0"),
         (["priors.Om0=[0.1, 2]"], "Om0 = 2 is outside"),
+        (["priors.Om0=2"], "Om0 = 2 is outside"),
+        (["priors.Om0=true"], "priors.Om0: write a number"),
+        (["priors.Om0={mean: 0.3, std: 0.01}"], "unknown key 'std'"),
+        (["priors.Om0={mean: 0.3, sigma: 0}"], "priors.Om0.sigma"),
+        (["priors.H0={mean: 10, sigma: 1}"], "give its range"),
+        (["fit.sampler=nuts"], "latent always uses nuts"),
+        (["variants={../up: {}}"], "names a folder"),
+        (["variants={a: {}, A: {}}"], "letter case"),
+        (["variants.a.snr_cuts=[90]"], "90 is not in snr_cuts"),
+        (["variants.a.fit.samplr=emcee"], "nearest known one is 'sampler'"),
         (["snr_cuts=[10]"], "below snr_floor"),
         (["snr_cuts=[]"], "snr_cuts"),
         (["methods=[mcc]"], "'mc'"),
@@ -71,6 +84,22 @@ def test_a_bad_config_is_refused_in_one_line(cli, tmp_path, settings, words):
     overrides = [f"--set={setting}" for setting in settings]
     assert cli("run", resources.preset("demo"), "--out", tmp_path, *overrides).is_refusal(words)
     assert not (tmp_path / "secret").exists()
+
+
+def test_a_variant_changes_only_what_it_names(tmp_path):
+    (tmp_path / "config.yaml").write_text(
+        "methods: [mc, latent]\nfit: {effective_samples: 300}\npriors: {H0: [50, 90]}\n"
+        "variants:\n  bao: {priors: {om0: {Mean: 0.3, sigma: 0.01}}, snr_cuts: 60, methods: kde}\n"
+        "  walkers: {fit: {sampler: emcee}}\nfixed_Om0:"
+    )
+    config = load(tmp_path / "config.yaml")
+    config = Config.model_validate(config.model_dump(mode="json"))  # As a job receives it.
+    plain, bao, walkers = (config.of_fit("mc", name) for name in (None, "bao", "walkers"))
+    assert bao == plain._replace(priors=plain.priors | {"Om0": (0.01, 0.99, 0.3, 0.01)})
+    assert walkers == plain._replace(sampler="emcee")
+    assert (plain.effective_samples, plain.priors["H0"][:2]) == (300, (50, 90))
+    assert [fit.folder for fit in config.fits if fit.variant == "bao"] == ["fits/snr60/kde-bao"]
+    assert len(config.fits) == 4 + 1 + 4
 
 
 def test_a_repeated_key_and_a_bad_option_are_refused(cli, tmp_path):

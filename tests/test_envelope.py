@@ -6,6 +6,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sirenmdc.blinding import keys
 from sirenmdc.blinding.envelope import seal, unseal
 from sirenmdc.errors import UserError
 
@@ -47,3 +48,21 @@ def test_keygen_keeps_the_key_private_and_never_replaces_it(cli, tmp_path):
     before = key.read_bytes()
     assert cli("keygen", "--out", tmp_path).is_refusal("exists")
     assert key.read_bytes() == before
+
+
+def test_a_key_with_a_passphrase(cli, tmp_path, monkeypatch):
+    assert cli("keygen", "--out", tmp_path, "--passphrase").is_refusal(keys.PASSPHRASE_VARIABLE)
+    monkeypatch.setenv(keys.PASSPHRASE_VARIABLE, "short")
+    assert cli("keygen", "--out", tmp_path, "--passphrase").is_refusal("12 to")
+    assert not list(tmp_path.iterdir())
+    monkeypatch.setenv(
+        keys.PASSPHRASE_VARIABLE, "caf\N{LATIN SMALL LETTER E WITH ACUTE} on the moon"
+    )
+    assert cli("keygen", "--out", tmp_path, "--passphrase").status == 0
+    sealed = seal(b"truth", [keys.read_public(tmp_path / "custodian.pub")])
+    monkeypatch.setenv(keys.PASSPHRASE_VARIABLE, "cafe\N{COMBINING ACUTE ACCENT} on the moon")
+    assert unseal(sealed, keys.read_private(tmp_path / "custodian.key")) == b"truth"
+    for wrong in "cafe on the moon", "":
+        monkeypatch.setenv(keys.PASSPHRASE_VARIABLE, wrong)
+        with pytest.raises(UserError, match="wrong passphrase"):
+            keys.read_private(tmp_path / "custodian.key")

@@ -1,62 +1,101 @@
+"""The samplers, on densities whose answers are known."""
+
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 from scipy.stats import kstest
 
-from sirenmdc.inference import fit as fitting
+from sirenmdc.config.schema import Config
 from sirenmdc.inference import weights
-from sirenmdc.inference.chains import effective_size, r_hat, run_chains
-from sirenmdc.inference.mc import Estimate, MonteCarlo
+from sirenmdc.inference.mc import Estimate
 from sirenmdc.inference.prior import Prior
+from sirenmdc.inference.rate_prior import RatePrior
+from sirenmdc.inference.run import Run
+from sirenmdc.inference.samplers.adaptive import Adaptive
+from sirenmdc.inference.samplers.markov import effective_size
+from sirenmdc.inference.samplers.nuts import Nuts, Potential
 from sirenmdc.inference.smc import bridge
-from sirenmdc.inference.target import FitError
-from sirenmdc.inference.transport import Box
-from sirenmdc.io.catalogs import Draws
-from sirenmdc.models.parameters import NAMES, PAPER_LIKE, PARAMETERS
+from sirenmdc.inference.target import FitError, Target
+from sirenmdc.inference.transport import Box, Transport
+from sirenmdc.models.marginal import Marginal
+from sirenmdc.models.parameters import PAPER_LIKE
 
-DEFAULT = {name: parameter.prior for name, parameter in PARAMETERS.items()}
-CENTRE = PAPER_LIKE | {"m_low": 4.0, "m_high": 150.0}
-NARROW = {name: (0.999 * value, 1.001 * value) for name, value in CENTRE.items()} | {
-    "H0": (40, 120),
-    "alpha": (2.5, 4.5),
-    "gamma": (1, 4),
-    "R0": (5, 30),
-}
+BOX = Box(np.array([-6, -2, -5, 0]), np.array([6, 38, 5, 1]))
+
+
+def flat(x):
+    return np.where(BOX.holds(x), 0, -np.inf)
 
 
 def test_sampler_recovers_a_curved_ridge_with_two_modes():
     """Every moment within five standard errors. The last coordinate fills its box."""
-    box = Box(np.array([-6, -2, -5, 0]), np.array([6, 38, 5, 1]))
-
-    def flat(x):
-        return np.where(np.all((x > box.low) & (x < box.high), axis=1), 0, -np.inf)
 
     def log_density(x):
         modes = [np.log(w) - ((x[:, 2] - at) / 0.3) ** 2 / 2 for w, at in ((0.25, -2), (0.75, 2))]
         ridge = -(x[:, 0] ** 2) / 2 - ((x[:, 1] - x[:, 0] ** 2) / 0.2) ** 2 / 2
         return flat(x) + logsumexp(modes, 0) + ridge
 
-    rng = np.random.default_rng(0)
-    cloud = bridge(rng.uniform(*box, (1024, 4)), flat, log_density, box, rng)
-    chains = run_chains(cloud, log_density, box, 20_000, rng)
-    assert r_hat(chains).max() < 1.01
+    run = Run.start(0)
+    cloud = bridge(run.rng().uniform(*BOX, (1024, 4)), flat, log_density, BOX, run.at("bridge"))
+    chains, diagnostics = Adaptive(cloud, log_density, BOX, run.at("chains"))(20_000)
+    assert diagnostics["r_hat"] < 1.01
     x, y, z, u = np.moveaxis(chains, -1, 0)
     moments = np.stack([x, x**2, (y - x**2) ** 2, z > 0, (abs(z) - 2) ** 2, u**2], axis=-1)
     error = moments.std(axis=(0, 1)) / np.sqrt(effective_size(moments))
     assert np.all(abs(moments.mean(axis=(0, 1)) - [0, 1, 0.04, 0.75, 0.09, 1 / 3]) < 5 * error)
 
 
-@pytest.mark.parametrize("bounds", [(0.01, 100), (21, 30), (5, 12), (60, 70)])
-def test_R0_is_integrated_out_and_drawn_exactly(bounds):
-    """Also where the prior holds only a far tail. False alarms: 4 in 1,000."""
-    prior, count, n_events = Prior(DEFAULT | {"R0": bounds}), np.array([3.0, 3.3]), 60
-    rate = np.linspace(*bounds, 400_001)
-    log_likelihood = n_events * np.log(rate) - count[:, None] * rate
-    marginal = prior.log_marginal(Estimate(-count, count, 0, 0, 0), n_events)
-    assert np.diff(marginal) == pytest.approx(np.diff(logsumexp(log_likelihood, axis=1)), abs=1e-4)
-    drawn = prior.draw_rate(np.full(5000, 3.0), n_events, np.random.default_rng(0))
-    ranks = np.interp(drawn, rate, np.cumsum(softmax(log_likelihood[0])))
-    assert kstest(ranks, "uniform").pvalue > 1e-3
+def test_chains_that_cannot_converge_fail(monkeypatch):
+    monkeypatch.setattr(Adaptive, "max_steps", 300)
+    cloud = np.random.default_rng(0).uniform(*BOX, (1024, 4))
+
+    def only_where_they_are(x):
+        return np.where(np.isin(x[:, 0], cloud[:, 0]), 0, -np.inf)
+
+    with pytest.raises(FitError, match="did not converge"):
+        Adaptive(cloud, only_where_they_are, BOX, Run.start(0))(100)
+
+
+@given(st.integers(0, 1000), st.booleans())
+def test_the_transport_inverts_itself(seed, unbounded):
+    unit = np.random.default_rng(seed).beta(2, 1, (300, 4))
+    unit[:, 1] = (unit[:, 1] + 9 * unit[:, 0] ** 2) / 10
+    cloud = BOX.low + (BOX.high - BOX.low) * unit
+    transport = Transport(cloud, BOX, unbounded=unbounded)
+    white, log_jacobian = transport.whiten(cloud)
+    back, same = transport.restore(white)
+    np.testing.assert_allclose(back, cloud, atol=1e-6)
+    np.testing.assert_allclose(same, log_jacobian, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_events", [1, 60, 100_000])
+@pytest.mark.parametrize(
+    "prior", [(0.01, 100), (21, 30), (5, 12), (60, 70), (0.01, 100, 25, 2), (0.01, 100, 40, 0.05)]
+)
+def test_R0_is_integrated_out_and_drawn_exactly(prior, n_events):
+    """Also where the prior holds only a far tail. False alarms: 2 in 1,000."""
+    prior, count = Marginal(*prior), np.array([1, 1.1]) * n_events / 20
+
+    def integrand(rate):
+        gaussian = -(((rate - prior.mean) / prior.sigma) ** 2) / 2
+        return n_events * np.log(rate) - count[:, None] * rate + gaussian
+
+    rate = np.linspace(*prior[:2], 100_001)
+    bulk = np.flatnonzero(np.any(softmax(integrand(rate), axis=1) > 1e-20, axis=0))
+    ends = np.linspace(rate[max(bulk[0] - 1, 0)], rate[min(bulk[-1] + 1, 100_000)], 400_001)
+    rate = (ends[1:] + ends[:-1]) / 2
+    expected = logsumexp(integrand(rate), axis=1) + np.log(rate[1] - rate[0]) - prior.log_norm
+    assert RatePrior(prior).log_integral(count, n_events) == pytest.approx(expected, abs=1e-4)
+    drawn = RatePrior(prior).draw(np.full(2000, count[0]), n_events, np.random.default_rng(0))
+    ranks = np.interp(drawn, rate, np.cumsum(softmax(integrand(rate)[0])))
+    assert kstest(ranks, "uniform").pvalue > 1e-4
 
 
 def test_pareto_k_tells_heavy_tails_from_light():
@@ -65,65 +104,63 @@ def test_pareto_k_tells_heavy_tails_from_light():
     assert weights.pareto_k(-0.2 * np.log(unit)) < 0.5
 
 
-@pytest.fixture(scope="module")
-def brute_force(reference):
-    """The guarded posterior's means and deviations, from prior draws weighted by the full sums."""
-    low, high = np.array([NARROW[name] for name in NAMES]).T
-    points = np.random.default_rng(0).uniform(low, high, (30_000, len(NAMES)))
-    estimate = MonteCarlo.of(*reference)(points)
-    log_weight = np.where(estimate.passes_guards, estimate.log_likelihood, -np.inf)
-    weight = softmax(log_weight)
-    mean = weight @ points
-    return mean, np.sqrt(weight @ (points - mean) ** 2), 1 / (weight @ weight)
-
-
-@pytest.mark.parametrize("wrong_proposal", [False, True])
-def test_fit_gives_the_full_estimators_posterior(
-    reference, brute_force, monkeypatch, wrong_proposal
-):
-    """Even from a proposal that is off by half an error. Each mean within four standard errors."""
-    mean, deviation, effective = brute_force
-    compress, alpha = fitting.compress, NAMES.index("alpha")
-
-    def tilted(*arguments):
-        likelihood = compress(*arguments)
-        honest = likelihood._estimate
-
-        def estimate(points):
-            result = honest(points)
-            tilt = 0.5 * points[:, alpha] / deviation[alpha]
-            return result._replace(log_likelihood=result.log_likelihood + tilt)
-
-        likelihood._estimate = estimate
-        return likelihood
-
-    if wrong_proposal:
-        monkeypatch.setattr(fitting, "compress", tilted)
-    rng = np.random.default_rng(1)
-    samples, diagnostics = fitting.fit(MonteCarlo.of(*reference), Prior(NARROW), 1000, rng)
-    draws = np.column_stack([samples[name] for name in NAMES])
-    assert diagnostics["effective_samples"].min() >= 1000
-    assert (diagnostics["reweighting_efficiency"] < 0.9) == wrong_proposal
-    assert diagnostics["n_eff_injections"].min() > 5 * 60
-    assert np.all(abs(draws.mean(axis=0) - mean) < 4 * deviation * np.sqrt(1e-3 + 1 / effective))
-    assert draws.std(axis=0) == pytest.approx(deviation, rel=0.12)
-    assert all(NARROW[k][0] <= v.min() and v.max() <= NARROW[k][1] for k, v in samples.items())
-
-
-def test_too_few_injections_fail_the_fit(reference):
-    events, injections = reference
-    few = injections._replace(
-        found=Draws(*(column[::10] for column in injections.found)),
-        total_generated=injections.total_generated / 10,
+def corner_target(run):
+    """The likelihood is 1 on 1% of the prior, and zero elsewhere."""
+    prior = Prior(
+        Config(priors=PAPER_LIKE | {"H0": [20, 120], "alpha": [2, 4]}).of_fit("mc").priors
     )
-    with pytest.raises(FitError, match=r"raise injections\.count"):
-        fitting.fit(MonteCarlo.of(events, few), Prior(NARROW), 200, np.random.default_rng(0))
+
+    def likelihood(points):
+        count = np.full(len(points), 1e-9)
+        return Estimate(np.where(points[:, 0] < 21, 0, -np.inf), count, *[count] * 3)
+
+    return Target(prior, likelihood, 0, run)
 
 
-def test_an_impossible_event_is_named(reference):
-    events, injections = reference
-    samples = Draws(*np.array(events.samples))
-    samples.mass_2_det[events.offsets[17] : events.offsets[18]] = 1.4
-    likelihood = MonteCarlo.of(events._replace(samples=samples), injections)
-    with pytest.raises(FitError, match="event 17 is impossible"):
-        fitting.fit(likelihood, Prior(NARROW), 200, np.random.default_rng(0))
+def test_smc_survives_a_prior_that_is_nearly_all_impossible():
+    target = corner_target(run := Run.start(0))
+    prior = target.prior
+    cloud = bridge(prior.draw(1024, run.rng()), prior.log_density, target, prior.box, run)
+    values = prior.points(cloud)
+    assert values[:, 0].max() < 21
+    assert values[:, 2].std() == pytest.approx(2 / np.sqrt(12), rel=0.15)
+
+
+def test_pocomc_survives_it_too_and_gives_the_evidence():
+    module = pytest.importorskip("sirenmdc.inference.samplers.preconditioned")
+    target = corner_target(run := Run.start(0))
+    cloud = np.log(run.rng().uniform([20, 32], [21, 34], (1000, 2)))
+    chains, diagnostics = module.Preconditioned(cloud, target, run)(500)
+    with pytest.raises(FitError, match="did not find"):
+        module.Preconditioned(cloud + 0.02, target, run)._check(chains[0])
+    assert target.prior.points(chains[0])[:, 0].max() < 21
+    assert diagnostics["log_evidence"] == pytest.approx(np.log(0.01), abs=0.15)
+
+
+def gaussian_nuts(size, threads, wall=0.0):
+    def energy(_, x):
+        return jnp.sum(x**2) / 2 + wall * jnp.maximum(x[0] - 1, 0) ** 2, ()
+
+    gradient = jax.jit(jax.value_and_grad(energy, argnums=1, has_aux=True))
+    first = np.minimum(np.random.default_rng(0).normal(size=(4, size)), 0.9 if wall else np.inf)
+    return Nuts(Potential(energy, gradient, (), lambda x: x, 2), first, threads, Run.start(0))
+
+
+def test_nuts_keeps_no_latent_draws_and_does_not_hang_on_threads():
+    """From a thread of its own, with more chains than threads. Every draw would take 50 MB."""
+    nuts = gaussian_nuts(4000, 3)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(nuts, 10).result(timeout=120)
+        tracemalloc.start()
+        chains, diagnostics = pool.submit(nuts, 2000).result(timeout=120)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert chains.shape[0] * chains.shape[1] * 4000 * 8 > 10 * peak
+    assert chains.std(axis=(0, 1)) == pytest.approx(1, abs=0.15)
+    assert diagnostics["divergent_fraction"] == 0
+    assert nuts.run.calls > diagnostics["leapfrog_steps"] * chains.shape[0] * chains.shape[1]
+
+
+def test_nuts_that_keeps_diverging_fails():
+    with pytest.raises(FitError, match="diverging"):
+        gaussian_nuts(2, 1, wall=1e14)(1000)

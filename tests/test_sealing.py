@@ -6,55 +6,15 @@ from itertools import count
 
 import pytest
 
-from sirenmdc.blinding import envelope, keys, sealing, stages
-from sirenmdc.blinding.challenge import Challenge, Layout
+from sirenmdc.blinding import envelope, keys, sealing
+from sirenmdc.blinding.challenge import Challenge
 from sirenmdc.blinding.truth import Truth
 from sirenmdc.blinding.vault import Vault, discreet
-from sirenmdc.config.loading import validate
 from sirenmdc.errors import UserError
-from sirenmdc.pipeline.startup import start
 
 
 class Killed(BaseException):
     pass
-
-
-class Organiser:
-    def __init__(self, root, response_file, **settings):
-        self.settings = {"observing_time_yr": 5e-4, "snr_cuts": [20]} | settings
-        self.config, self.layout = validate(self.settings, root), Layout(root)
-        self.response_file = response_file
-        root.mkdir(exist_ok=True)
-
-    def simulate(self, n_shards=1):
-        config, vault = self.config, Vault(self.layout.secret)
-        drawn, population, observed = (
-            vault.folder / name for name in ("d.enc", "p.enc", "observed.enc")
-        )
-        shards = [vault.folder / f"snr{i}.enc" for i in range(n_shards)]
-        stages.draw(config, vault, drawn)
-        stages.populate(config, vault, drawn, population)
-        for i, shard in enumerate(shards):
-            stages.compute_snr(config, vault, population, i, n_shards, shard)
-        stages.observe(config, vault, drawn, population, shards, self.response_file, observed)
-        return vault.read(observed)["truth"].tobytes()
-
-    def run(self):
-        """What the workflow does."""
-        start(self.config, self.layout.root)
-        if not self.layout.public.exists():
-            self.simulate()
-            sealing.commit(self.config, self.layout, self.layout.secret / "observed.enc")
-        return sealing.finish(self.config, self.layout)
-
-
-@pytest.fixture
-def organiser(tmp_path, response_file, key_pair):
-    def make(name="challenge", **settings):
-        custodian = {"custodian": {"public_key": key_pair[1]}} if "blind" not in settings else {}
-        return Organiser(tmp_path / name, response_file, **custodian | settings)
-
-    return make
 
 
 def delivered_truth(folder, private):

@@ -9,7 +9,6 @@ from zipfile import ZipFile
 import h5py
 import pytest
 
-from sirenmdc.blinding import submission
 from sirenmdc.pipeline import reporting
 
 FIT = "fits/snr40/mc/posterior.h5"
@@ -58,7 +57,7 @@ def test_it_opens_whole(unblind, stored, tmp_path):
     assert not summary["after_unblinding"]
     assert "origin unverified" in (tmp_path / "out/index.html").read_text()
     figures = {path.name for path in (tmp_path / "out/figures").iterdir()}
-    assert figures == {"corner.png", "corner.pdf", "hubble.png", "hubble.pdf"}
+    assert figures >= {"corner.png", "corner.pdf", "hubble.png", "hubble.pdf"}
 
 
 @pytest.mark.parametrize(
@@ -69,7 +68,9 @@ def test_it_opens_whole(unblind, stored, tmp_path):
         ("public/envelope.bin", True, "envelope.bin was changed"),
         ("public/challenge.json", True, "challenge.json was changed"),
         ("fits/added.h5", False, "added.h5"),
-        ("../outside", True, "outside its folder"),
+        ("../outside", True, "'../outside', outside its folder"),
+        ("/etc/outside", True, "outside its folder"),
+        ("..\\outside", True, "outside its folder"),
     ],
 )
 def test_a_changed_file_is_refused_by_name(unblind, stored, tmp_path, name, mend_manifest, words):
@@ -78,7 +79,38 @@ def test_a_changed_file_is_refused_by_name(unblind, stored, tmp_path, name, mend
     assert not list(tmp_path.glob("out/*"))
 
 
-def test_other_refusals(unblind, stored, key_pair, monkeypatch):
+def with_dataset(make):
+    def edit(content):
+        with h5py.File(buffer := BytesIO(content), "r+") as file:
+            make(file["samples"])
+        return buffer.getvalue()
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (with_attributes(method="=1+1"), "plain names"),
+        (with_attributes(variant="$\\x$"), "plain names"),
+        (with_dataset(lambda group: group.pop("H0")), "not a whole fit"),
+        (with_dataset(lambda group: group.create_dataset("x", 10**12, "f8")), "more data"),
+        (with_dataset(lambda g: g.create_dataset("x", 9, "u1", external="key.pem")), "more data"),
+        (with_dataset(lambda group: group.update(x=h5py.ExternalLink("a.h5", "/"))), "more data"),
+    ],
+)
+def test_a_fit_that_is_not_what_it_seems_is_refused(unblind, stored, edit, words):
+    assert unblind(archive=edited(stored, FIT, edit, mend_manifest=True)).is_refusal(FIT, words)
+
+
+def test_an_archive_that_claims_an_absurd_size_is_refused_unread(unblind, stored):
+    with ZipFile(stored / "submission.zip", "a") as archive:
+        archive.writestr("data/more", b"0")
+        archive.getinfo("data/more").file_size = 10**12
+    assert unblind().is_refusal("submission.zip unpacks to over 2 GB")
+
+
+def test_other_refusals(unblind, stored, key_pair):
     assert unblind(key=key_pair[0]).is_refusal("wrong key")
     assert unblind(key=key_pair[1]).is_refusal("not a private key")
     assert unblind("--expect", "0" * 64).is_refusal("sealed again")
@@ -86,8 +118,6 @@ def test_other_refusals(unblind, stored, key_pair, monkeypatch):
     assert unblind(archive=foreign).is_refusal("another challenge")
     foreign.write_bytes(foreign.read_bytes()[:-100])
     assert unblind(archive=foreign).is_refusal("truncated")
-    monkeypatch.setattr(submission, "MAX_BYTES", 1000)
-    assert unblind().is_refusal("unpacks to over")
 
 
 def test_a_later_submission_is_marked_and_its_failed_fit_listed_as_text(

@@ -10,13 +10,15 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import h5py
 import numpy as np
 import pytest
+from leaks import leaks
 
 from sirenmdc.blinding import envelope, keys
+from sirenmdc.blinding.submission import freeze
 from sirenmdc.blinding.truth import Truth
 from sirenmdc.blinding.vault import Vault
 from sirenmdc.models.parameters import NAMES
@@ -25,6 +27,7 @@ CONFIG = """
 observing_time_yr: 0.01
 snr_floor: 30
 snr_cuts: [40]
+methods: [mc]
 custodian: {public_key: custodian.pub, folder: inbox}
 pe: {samples: 200}
 injections: {count: 3e5}
@@ -34,6 +37,23 @@ priors:
    m_high: [80, 95], mu_g: [30, 36], sigma_g: [3, 5], lambda_g: [0.02, 0.06], gamma: [2, 4],
    kappa: [2, 4], z_p: [1, 3]}
 """
+
+CRASHES = """
+import os
+from sirenmdc.blinding import envelope, vault
+
+def crashing(function):
+    def call(*arguments):
+        if os.environ["CRASH_AT"] in (function.__name__, getattr(arguments[1], "stem", None)):
+            raise ValueError(arguments, drawn.exists() and opened.read(drawn))
+        return function(*arguments)
+    return call
+
+opened = vault.Vault(vault.Path("secret"))
+drawn = opened.folder / "draw.enc"
+vault.Vault.write, envelope.seal = crashing(vault.Vault.write), crashing(envelope.seal)
+"""
+SECRET_STAGES = ("draw", "population", "snr-0", "observed", "seal")
 
 
 class Tiny:
@@ -47,6 +67,15 @@ class Tiny:
         done = subprocess.run([*self.command, *arguments], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout + done.stderr
+
+    def crash_at(self, stage):
+        """With an error that quotes every secret in reach. It keeps a copy of what is left."""
+        (self.folder / "sitecustomize.py").write_text(CRASHES)
+        environment = os.environ | {"PYTHONPATH": str(self.folder), "CRASH_AT": stage}
+        done = subprocess.run(self.command, capture_output=True, text=True, env=environment)
+        assert "a secret stage failed with ValueError" in done.stderr, done.stderr
+        copy = shutil.copytree(self.root, self.folder / f"crashed-{stage}")
+        (copy / "terminal.log").write_text(done.stdout + done.stderr)
 
     def kill_at(self, path):
         process = subprocess.Popen(self.command, start_new_session=True)
@@ -70,49 +99,58 @@ class Tiny:
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
     tiny = Tiny(tmp_path_factory.mktemp("tiny"))
+    for stage in SECRET_STAGES[:2]:
+        tiny.crash_at(stage)
     tiny.kill_at("secret/population.enc")
     tiny.first_draw = Vault(tiny.root / "secret").read(tiny.root / "secret/draw.enc")
     tiny.secret_mode = (tiny.root / "secret").stat().st_mode & 0o777
     shutil.copytree(tiny.root, tiny.folder / "midway")
+    for stage in SECRET_STAGES[2:]:
+        tiny.crash_at(stage)
     tiny.kill_at("public")
     tiny.log = tiny.run()
     return tiny
-
-
-def leaks(truth, folder, log=""):
-    """The files that hold the seed, a value as text or as a float, or a stretch of the table."""
-    needles = [truth.seed, truth.seed.hex().encode(), truth.salt]
-    for value in truth.values.values():
-        needles += [np.float64(value).tobytes(), repr(value)[:10].encode()]
-    needles.append(np.float32([truth.values["H0"], truth.values["Om0"]]).tobytes())
-    needles += [truth.sources[name][:3].tobytes() for name in ("redshift", "snr", "mass_1_det")]
-    files = {
-        path.name + str(i): path.read_bytes()
-        for i, path in enumerate(folder.rglob("*"))
-        if path.is_file()
-    }
-    return [
-        k for k, data in (files | {"log": log.encode()}).items() if any(n in data for n in needles)
-    ]
 
 
 def test_kills_do_not_redraw(tiny):
     assert tiny.truth.values == {name: tiny.first_draw[name] for name in NAMES}
 
 
-def test_no_truth_is_left_readable(tiny, tmp_path):
+def test_no_truth_is_left_readable(tiny):
     assert tiny.secret_mode == 0o700
     assert not (tiny.root / "secret").exists()
     assert leaks(tiny.truth, tiny.folder / "midway") == []
     assert leaks(tiny.truth, tiny.root, tiny.log) == []
     assert json.loads((tiny.root / "report/summary.json").read_text())["truth"] is None
-    (tmp_path / "planted.log").write_text(f"kappa = {tiny.truth.values['kappa']}")
-    assert len(leaks(tiny.truth, tmp_path)) == 1
+
+
+@pytest.mark.parametrize("stage", SECRET_STAGES)
+def test_nor_after_a_crash(tiny, stage):
+    assert leaks(tiny.truth, tiny.folder / f"crashed-{stage}") == []
+
+
+def test_the_search_finds_planted_leaks(tiny, tmp_path):
+    truth, kappa = tiny.truth, tiny.truth.values["kappa"]
+    planted = {
+        ".snakemake/log/a.log": f"kappa = {kappa:f}".encode(),
+        "count.txt": f"drew {truth.source_count} sources".encode(),
+        "seed.html": truth.seed.hex().encode(),
+        "cache.bin": np.float64(kappa).tobytes(),
+        "table.csv": truth.sources["redshift"].tobytes(),
+    }
+    (tmp_path / ".snakemake/log").mkdir(parents=True)
+    for name, data in planted.items():
+        (tmp_path / name).write_bytes(data)
+    with h5py.File(tmp_path / "events.h5", "w") as file:
+        file.attrs["note"] = np.float32(kappa)
+    with ZipFile(tmp_path / "submission.zip", "w", ZIP_DEFLATED) as archive:
+        archive.writestr("note", repr(kappa) * 9)
+    assert len(leaks(truth, tmp_path)) == len(planted) + 2
 
 
 def test_the_custodian_unblinds(tiny, cli, tmp_path):
     expected = next(tiny.folder.glob("inbox/*/challenge-id.txt")).read_text().strip()
-    options = "--key", tiny.key, "--expect", expected, "--out", tmp_path
+    options = "--key", tiny.key, "--expect", expected, "--out", tmp_path, "--refit", tiny.root
     assert cli("unblind", tiny.root / "submission.zip", *options).out.strip().endswith("index.html")
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert summary["truth"] == tiny.truth.values
@@ -120,9 +158,33 @@ def test_the_custodian_unblinds(tiny, cli, tmp_path):
     (fit,) = summary["fits"]
     assert (fit["snr_cut"], fit["method"], list(fit["parameters"])) == (40, "mc", list(NAMES))
     assert fit["effective_samples"] >= 200
+    assert summary["fixed_Om0"]["parameters"]["Om0"]["median"] == summary["truth"]["Om0"]
+    blinded = json.loads((tiny.root / "report/summary.json").read_text())
+    assert blinded["fixed_Om0"]["parameters"]["Om0"]["median"] == 0.3
     # The universe is a fresh one in every run. False alarms: about 1 in 100,000.
     for name, found in fit["parameters"].items():
         assert abs(found["median"] - summary["truth"][name]) < 5.5 * found["std"]
+
+
+def test_a_refit_takes_only_the_files_that_were_fitted(tiny, cli, tmp_path):
+    root = shutil.copytree(tiny.root, tmp_path / "copy")
+    with h5py.File(root / "catalogs/snr40/events.h5", "r+") as file:
+        file["luminosity_distance"][0] *= 1.01
+    options = "--key", tiny.key, "--out", tmp_path / "out", "--refit", root
+    assert cli("unblind", root / "submission.zip", *options).is_refusal("events.h5 is not the file")
+
+
+def test_a_challenge_sealed_again_after_its_fits_fails_expect(tiny, cli, organiser, tmp_path):
+    """A new truth under the same public key, with the old fits relabelled to match."""
+    second = organiser(custodian={"public_key": tiny.folder / "custodian.pub"})
+    fit = shutil.copyfile(tiny.root / "fits/snr40/mc/posterior.h5", tmp_path / "fit.h5")
+    with h5py.File(fit, "r+") as file:
+        file.attrs["challenge_id"] = second.run().id
+    freeze(second.layout.public, {"fits/snr40/mc/posterior.h5": fit}, tmp_path / "again.zip")
+    delivered = next(tiny.folder.glob("inbox/*/challenge-id.txt")).read_text()
+    options = "--key", tiny.key, "--expect", delivered, "--out", tmp_path / "out"
+    assert cli("unblind", tmp_path / "again.zip", *options).is_refusal("sealed again")
+    assert not list(tmp_path.glob("out/*"))
 
 
 def test_catalog_needs_the_public_folder_alone(tiny, cli, tmp_path):
@@ -178,16 +240,21 @@ def test_a_truncated_catalogue_does_not_cost_its_fit(tiny, cli, tmp_path):
     assert (root / "fits/snr40/mc/posterior.h5").exists()
 
 
-def test_a_new_cut_reruns_only_its_own_work(tiny):
+def test_a_new_cut_and_a_bench_rerun_only_their_own_work(tiny, cli):
     before = tiny.outputs()
     (tiny.root / "sealed.txt").unlink()
     assert "Nothing to be done" in tiny.run()
-    tiny.run("--set", "snr_cuts=[40, 52.5]")
+    assert cli("bench", tiny.root, "--size", 10**6).is_refusal("ask for no more")
+    assert cli("bench", tiny.root, "--size", 20, "--config", tiny.config).status == 0
+    tiny.run("--set", "snr_cuts=[37.5, 40]")
+    assert (
+        (tiny.root / "report/figures/timing.csv").read_text().splitlines()[1].startswith("mc,20,")
+    )
     changed = {name for name, written in tiny.outputs().items() if written != before.get(name)}
     assert {name for name in changed if not name.startswith("report/")} == {
-        "catalogs/snr52.5/events.h5",
-        "fits/snr52.5/mc/posterior.h5",
+        "catalogs/snr37.5/events.h5",
+        "fits/snr37.5/mc/posterior.h5",
         "submission.zip",
     }
-    assert "fits/snr52.5/mc/posterior.h5" in ZipFile(tiny.root / "submission.zip").namelist()
+    assert "fits/snr37.5/mc/posterior.h5" in ZipFile(tiny.root / "submission.zip").namelist()
     assert len(json.loads((tiny.root / "report/summary.json").read_text())["fits"]) == 2

@@ -1,7 +1,7 @@
 """Lets one formula serve NumPy and JAX."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import reduce, wraps
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
@@ -19,6 +19,15 @@ def namespace(*values: Array) -> Any:
     """`jax.numpy` if any of the values belongs to JAX, and otherwise `numpy`."""
     spaces = (v.__array_namespace__() for v in values if hasattr(v, "__array_namespace__"))
     return next((space for space in spaces if space is not np), np)
+
+
+def repeat(step: Callable[[int, Array], Array], count: int, value: Array) -> Array:
+    """A loop over i from 0. JAX compiles its body once, and not once for each turn."""
+    if namespace(value) is np:
+        return reduce(lambda value, i: step(i, value), range(count), value)
+    import jax
+
+    return jax.lax.fori_loop(0, count, step, value)
 
 
 def float64(function: Callable[P, T]) -> Callable[P, T]:

@@ -16,11 +16,11 @@ rule fit:
         events="catalogs/snr{cut}/events.h5",
         injections="injections/injections.h5",
     output:
-        "fits/snr{cut}/{method}/posterior.h5",
+        "fits/snr{cut}/{method}{variant}/posterior.h5",
     params:
-        priors=settings.bounds,
-        fit=settings.fit.model_dump(),
-        seed=settings.seed,
+        lambda wildcards: settings.of_fit(wildcards.method, wildcards.variant[1:] or None).plain(),
+    # The slowest first, so that no core is left waiting for it at the end.
+    priority: lambda wildcards: int(wildcards.method == "latent")
     threads: FIT_THREADS
     script:
         "../../scripts/fit.py"

@@ -1,6 +1,10 @@
+from sirenmdc.io import bench
+
+
 rule freeze:
     input:
-        fits=expand(rules.fit.output, cut=CUTS, method=settings.methods),
+        fits=[f"{fit.folder}/posterior.h5" for fit in settings.fits],
+        bench=[bench.FILE_NAME] if Path(bench.FILE_NAME).exists() else [],
     output:
         "submission.zip",
     script:

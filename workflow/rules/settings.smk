@@ -5,7 +5,7 @@ from snakemake.utils import min_version
 from sirenmdc.config.loading import validate
 from sirenmdc.errors import one_line_errors
 
-min_version("9.0")
+min_version("9.27")
 
 with one_line_errors():
     settings = validate(config, Path(workflow.configfiles[-1]).parent if workflow.configfiles else Path())
@@ -20,3 +20,4 @@ wildcard_constraints:
     cut=r"[\d.]+",
     shard=r"\d+",
     method=r"[a-z]+",
+    variant=r"(-[\w-]+)?",

@@ -9,7 +9,7 @@ from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.inference.estimators import ESTIMATORS
 from sirenmdc.inference.fit import fit
-from sirenmdc.inference.prior import Prior
+from sirenmdc.inference.run import Run
 from sirenmdc.inference.target import FitError
 from sirenmdc.io.catalogs import Injections
 from sirenmdc.models.parameters import NAMES
@@ -26,10 +26,11 @@ def trial(
     events = simulate(Population.at(truth), config, response, index).events
     if (n_events := len(events.offsets) - 1) == 0:
         raise UserError("a calibration challenge has no events; raise observing_time_yr")
-    likelihood = ESTIMATORS[config.methods[0]].of(events, injections)
+    settings = config.of_fit(config.methods[0])
+    likelihood = ESTIMATORS[settings.method].of(events, injections)
     try:
-        samples = fit(likelihood, Prior(config.bounds), config.fit.effective_samples, rng).samples
+        points = fit(likelihood, settings, Run.start(rng.bytes(32))).points
     except (FitError, np.linalg.LinAlgError):
         return np.full(len(NAMES), np.nan), n_events
-    below = np.array([np.sum(samples[name] < truth[name]) for name in NAMES])
-    return (below + rng.random(len(NAMES))) / (len(samples["R0"]) + 1), n_events
+    below = np.sum(points < [truth[name] for name in NAMES], axis=0)
+    return (below + rng.random(len(NAMES))) / (len(points) + 1), n_events

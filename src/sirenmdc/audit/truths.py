@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from sirenmdc.config.fits import marginals
 from sirenmdc.config.schema import MAX_SOURCES, Config
 from sirenmdc.errors import UserError
 from sirenmdc.models.parameters import PAPER_LIKE
@@ -15,7 +16,8 @@ def audited_point(config: Config) -> dict[str, float]:
 
 def calibration_point(config: Config, index: int) -> dict[str, float]:
     rng = generator(config.seed, "calibration", index)
-    return {name: rng.uniform(*bounds) for name, bounds in config.bounds.items()}
+    priors = marginals(config.priors)
+    return {name: float(prior.quantile(rng.random())) for name, prior in priors.items()}
 
 
 def check_points(config: Config, points: Iterable[dict[str, float]]) -> None:

@@ -79,6 +79,11 @@ class Layout(NamedTuple):
         return self.root / "sealed.txt"
 
     @property
+    def receipts(self) -> Path:
+        """The addresses for which a mail server has accepted the parcel."""
+        return self.root / "mailed.txt"
+
+    @property
     def outbox(self) -> Path:
         return self.root / "outbox"
 

@@ -5,8 +5,6 @@ A kill at any point leaves either no `public/`, and a vault to seal from again, 
 """
 
 import shutil
-import sys
-import tempfile
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -23,35 +21,17 @@ from sirenmdc.blinding.challenge import (
     Record,
     check_unchanged,
 )
+from sirenmdc.blinding.delivery import deliver
 from sirenmdc.blinding.vault import Vault
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import locked, sha256, sync, write_bytes
-
-PARCEL_ID = "challenge-id.txt"
-"""The last file of a parcel to be written."""
 
 
 def locked_settings(config: Config) -> dict[str, Any]:
     """What may not change after the draw. Keys count by their fingerprints, wherever they lie."""
     fingerprints = {keys.fingerprint(keys.read_public(p)) for p in config.custodian.public_key}
     return config.generation() | {"custodian.public_key": sorted(fingerprints)}
-
-
-def delivery_folders(config: Config, layout: Layout) -> list[Path]:
-    return (config.custodian.folder or [layout.outbox]) if config.blind else []
-
-
-def check_deliverable(folders: list[Path], layout: Layout) -> None:
-    own_folders = layout.public, layout.secret, layout.staging
-    for folder in folders:
-        if any(folder.resolve().is_relative_to(own.resolve()) for own in own_folders):
-            raise UserError(f"custodian.folder: {folder} is the challenge's own; choose another")
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError as error:
-            raise _undeliverable(folder, error) from error
 
 
 def commit(config: Config, layout: Layout, observed: Path) -> None:
@@ -98,52 +78,11 @@ def finish(config: Config, layout: Layout) -> Challenge:
             )
         # The vault outlives delivery, so its absence is the proof that delivery took place.
         vault = Vault(layout.secret)
-        folders = delivery_folders(config, layout)
-        if not vault.exists:
-            folders = [f for f in config.custodian.folder if _is_owed(challenge, f)]
-        check_deliverable(folders, layout)
-        for folder in folders:
-            _deliver(challenge, layout.public, folder)
+        deliver(config, layout, challenge, again=not vault.exists)
         vault.destroy()
         if not layout.marker.exists():
             write_bytes(layout.marker, f"{challenge.id}\n".encode())
         return challenge
-
-
-def _deliver(challenge: Challenge, public: Path, folder: Path) -> None:
-    files = {name: (public / name).read_bytes() for name in (ENVELOPE, RECORD)}
-    files[PARCEL_ID] = f"{challenge.id}\n".encode()
-    parcel = _parcel(challenge, folder)
-    try:
-        for name, data in files.items():
-            write_bytes(parcel / name, data)
-            if (parcel / name).read_bytes() != data:
-                raise OSError("the copy differs")
-        sync(folder)
-    except OSError as error:
-        raise _undeliverable(folder, error) from error
-    print(f"Sealed as {challenge.id}\nThe custodian's copy is in {parcel}", file=sys.stderr)
-
-
-def _is_owed(challenge: Challenge, folder: Path) -> bool:
-    """Whether a folder lacks its parcel after the wipe. One that is gone stops nothing."""
-    if not folder.is_dir():
-        print(
-            f"note: {folder} does not exist; make it, to get a copy of the envelope",
-            file=sys.stderr,
-        )
-    return folder.is_dir() and not (_parcel(challenge, folder) / PARCEL_ID).exists()
-
-
-def _parcel(challenge: Challenge, folder: Path) -> Path:
-    return folder / challenge.id[:16]
-
-
-def _undeliverable(folder: Path, error: OSError) -> UserError:
-    return UserError(
-        f"cannot deliver the envelope to {folder} ({error.strerror or error}); "
-        "mend custodian.folder and run again: nothing is lost"
-    )
 
 
 def _lock(layout: Layout) -> AbstractContextManager[int]:

@@ -1,21 +1,28 @@
 """`submission.zip`: the fits, frozen and bound to their challenge by hash."""
 
 import json
+import re
 import zlib
 from collections.abc import Mapping
-from pathlib import Path
+from io import BytesIO
+from pathlib import Path, PureWindowsPath
 from typing import Literal, NamedTuple
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from pydantic import BaseModel, ValidationError
 
-from sirenmdc.blinding.challenge import RECORD, Challenge
+from sirenmdc.arrays import Array
+from sirenmdc.blinding.challenge import OBSERVATIONS, RECORD, Challenge
+from sirenmdc.choices import NAME_PATTERN
 from sirenmdc.errors import UserError
+from sirenmdc.io import hdf5
+from sirenmdc.io.bench import Bench
 from sirenmdc.io.files import existing, replacing, sha256
 from sirenmdc.io.posterior import Posterior
+from sirenmdc.models.parameters import NAMES
 
 MAX_BYTES = 2_000_000_000
-_MANIFEST = "manifest.json"
+_MANIFEST, _SNR, _BENCH = "manifest.json", "data/snr.h5", "data/bench.h5"
 
 
 class _Manifest(BaseModel):
@@ -23,24 +30,38 @@ class _Manifest(BaseModel):
     challenge_id: str
     files: dict[str, str]  # their SHA-256
 
+    def to_bytes(self) -> bytes:
+        return json.dumps(self.model_dump(), indent=2, sort_keys=True).encode()
+
+    @property
+    def submission_id(self) -> str:
+        """It covers the challenge and the fits. Adding timings does not make a new submission."""
+        files = {name: digest for name, digest in self.files.items() if name not in (_SNR, _BENCH)}
+        return sha256(self.model_copy(update={"files": files}).to_bytes())
+
 
 class Submission(NamedTuple):
     id: str
     challenge: Challenge
     sealed_truth: bytes  # the envelope; for an open challenge, the truth file itself
     fits: list[Posterior]
+    observed_snr: Array | None  # by public row
+    bench: Bench | None
 
 
-def freeze(public: Path, fits: Mapping[str, Path], output: Path) -> None:
+def freeze(public: Path, fits: Mapping[str, Path], output: Path, bench: Path | None = None) -> None:
     """`fits` maps names within the archive, all under fits/, to posterior files."""
     challenge = Challenge.read(public)
     paths = {f"public/{name}": public / name for name in (RECORD, challenge.record.truth_file)}
     files = {name: path.read_bytes() for name, path in (paths | dict(fits)).items()}
+    files[_SNR] = _observed_snr(public)
+    if bench:
+        Bench.read(bench)
+        files[_BENCH] = bench.read_bytes()
     for name in fits:
         _read_fit(name, files[name], challenge)
     hashes = {name: sha256(data) for name, data in files.items()}
-    manifest = _Manifest(challenge_id=challenge.id, files=hashes)
-    files[_MANIFEST] = json.dumps(manifest.model_dump(), indent=2, sort_keys=True).encode()
+    files[_MANIFEST] = _Manifest(challenge_id=challenge.id, files=hashes).to_bytes()
     with replacing(output) as partial, ZipFile(partial, "w") as archive:
         for name, data in files.items():
             archive.writestr(ZipInfo(name), data)
@@ -69,17 +90,32 @@ def read_submission(path: Path) -> Submission:
     if sha256(sealed_truth) != sealed_hash:
         raise UserError(f"{truth_file} was changed after sealing; ask for {path.name} again")
     fits = [_read_fit(k, data, challenge) for k, data in files.items() if k.startswith("fits/")]
-    return Submission(sha256(files[_MANIFEST]), challenge, sealed_truth, fits)
+    snr, bench = None, Bench.read(files[_BENCH]) if _BENCH in files else None
+    if _SNR in files:
+        with hdf5.reading(files[_SNR], "snr") as file:
+            snr = file["snr"][:]
+    return Submission(manifest.submission_id, challenge, sealed_truth, fits, snr, bench)
+
+
+def _observed_snr(public: Path) -> bytes:
+    with (
+        hdf5.reading(public / OBSERVATIONS, "observations") as source,
+        hdf5.writing(buffer := BytesIO(), "snr", {}) as file,
+    ):
+        hdf5.put(file, {"snr": source["snr"][:]})
+    return buffer.getvalue()
 
 
 def _unpack(path: Path) -> dict[str, bytes]:
     try:
         with ZipFile(existing(path)) as archive:
             members = [member for member in archive.infolist() if not member.is_dir()]
+            if len({member.filename for member in members}) < len(members):
+                raise UserError(f"{path} holds two files of one name; it is refused")
             if sum(member.file_size for member in members) > MAX_BYTES:
                 raise UserError(f"{path} unpacks to over {MAX_BYTES // 10**9} GB; it is refused")
             for name in archive.namelist():
-                if Path(name).is_absolute() or ".." in Path(name).parts:
+                if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts:
                     raise UserError(f"{path} holds {name!r}, outside its folder; it is refused")
             return {member.filename: archive.read(member) for member in members}
     except (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
@@ -87,7 +123,11 @@ def _unpack(path: Path) -> dict[str, bytes]:
 
 
 def _read_fit(name: str, data: bytes, challenge: Challenge) -> Posterior:
-    fit = Posterior.read(data)
+    fit = Posterior.read(data, repr(name))
     if fit.attributes.get("challenge_id") != challenge.id:
         raise UserError(f"{name!r} is a fit of another challenge; remove it and run again")
+    words = [fit.attributes.get("method"), *filter(None, [fit.attributes.get("variant")])]
+    is_named = all(re.fullmatch(NAME_PATTERN, str(word)) for word in words)
+    if not is_named or (fit.converged and set(NAMES) - set(fit.samples)):
+        raise UserError(f"{name!r} is not a whole fit with plain names; remove it and run again")
     return fit

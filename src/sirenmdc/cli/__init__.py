@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sirenmdc.cli import analysis, challenge, proof, sources
+from sirenmdc.cli import analysis, bench, challenge, proof, sources
 from sirenmdc.errors import UserError, one_line_errors
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for command in (
     sources.fisher,
     proof.audit,
     proof.calibrate,
+    bench.bench,
 ):
     app.command()(command)
 

@@ -1,23 +1,14 @@
 """Commands of the analyst. They need public files only."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from sirenmdc.choices import Method, Sampler
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import check_output
 from sirenmdc.models.parameters import NAMES, PARAMETERS
-
-
-class Method(StrEnum):
-    MC = "mc"
-
-
-class Sampler(StrEnum):
-    SMC = "smc"
-
 
 Output = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
 EventsFile = Annotated[Path, Option(metavar="E.h5", help="Posterior samples of the events.")]
@@ -56,6 +47,10 @@ def loglike(
     from sirenmdc.io.catalogs import read_events, read_injections
     from sirenmdc.io.tables import Table
 
+    if method == Method.LATENT:
+        raise UserError(
+            "latent samples its event integrals and never evaluates them; use mc or kde"
+        )
     check_output(out, events, injections, points)
     table = Table(points, NAMES)
     for name, values in table.numbers.items():
@@ -75,22 +70,24 @@ def fit(
     injections: InjectionsFile,
     out: Output,
     method: MethodOption = Method.MC,
-    sampler: Annotated[Sampler | None, Option(case_sensitive=False)] = None,
+    sampler: Annotated[
+        Sampler | None, Option(case_sensitive=False, help="By default smc, and nuts for latent.")
+    ] = None,
     config: Annotated[Path | None, Option(help="Its priors, fit and seed are used.")] = None,
+    variant: Annotated[str | None, Option(metavar="NAME", help="One of the config's.")] = None,
 ) -> None:
-    """Sample the posterior of the hyperparameters."""
+    """Sample the posterior of the hyperparameters. Run it again to resume."""
     from sirenmdc.config.loading import load
     from sirenmdc.config.schema import Config
 
     check_output(out, events, injections, *filter(None, [config]))
-    settings = load(config) if config else Config()
-    if sampler:
-        chosen = settings.fit.model_copy(update={"sampler": sampler.value})
-        settings = settings.model_copy(update={"fit": chosen})
+    settings = (load(config) if config else Config()).of_fit(method.value, variant)
+    settings = settings.with_sampler(sampler.value if sampler else settings.sampler)
 
     from sirenmdc.pipeline.fitting import fit_files
 
-    posterior = fit_files(events, injections, method.value, settings)
+    with fit_files(events, injections, settings, out, variant) as posterior:
+        if posterior.converged:
+            posterior.write(out)
     if not posterior.converged:
         raise UserError(f"the fit failed: {posterior.attributes['failure']}")
-    posterior.write(out)

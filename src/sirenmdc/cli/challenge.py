@@ -26,6 +26,7 @@ def demo(out: Folder) -> None:
     """Make a key, run a small blinded challenge, and unblind it."""
     from sirenmdc.blinding import keys
     from sirenmdc.blinding.challenge import Layout
+    from sirenmdc.blinding.delivery import delivered_id
 
     custodian, layout = out.resolve() / "custodian", Layout(out / "challenge")
     private, public = custodian / "custodian.key", custodian / "custodian.pub"
@@ -34,8 +35,7 @@ def demo(out: Folder) -> None:
     paths = {"public_key": public, "folder": custodian / "inbox"}
     overrides = [f"custodian.{name}={json.dumps(str(path))}" for name, path in paths.items()]
     launch("run", resources.preset("demo"), layout.root, overrides, None)
-    parcel = paths["folder"] / layout.marker.read_text()[:16]
-    challenge_id = (parcel / "challenge-id.txt").read_text()
+    challenge_id = delivered_id(paths["folder"], layout.marker.read_text()).read_text()
     unblind(layout.root / "submission.zip", out / "unblinded", private, challenge_id)
 
 
@@ -53,11 +53,16 @@ def init(
     print(target)
 
 
-def keygen(out: Folder) -> None:
+def keygen(
+    out: Folder,
+    passphrase: Annotated[
+        bool, Option("--passphrase", help="Ask for a passphrase, and encrypt the key with it.")
+    ] = False,
+) -> None:
     """Make a custodian's key pair."""
     from sirenmdc.blinding import keys
 
-    private, public = keys.generate(out)
+    private, public = keys.generate(out, protected=passphrase)
     print(f"Keep {private} to yourself. Send {public} to the organiser.")
     print(f"Fingerprint: {keys.fingerprint(keys.read_public(public))}")
 
@@ -72,8 +77,11 @@ def run(
     launch("run", config, out, overrides, snakemake)
     if (summary := out / "report" / "summary.json").exists():
         for fit in json.loads(summary.read_bytes())["failed_fits"]:
-            name = f"the {fit['method']} fit at S/N > {fit['snr_cut']:g}"
-            print(f"warning: {name} failed: {fit['failure']}", file=sys.stderr)
+            name = "-".join(filter(None, [fit["method"], fit["variant"]]))
+            print(
+                f"warning: the {name} fit at S/N > {fit['snr_cut']:g} failed: {fit['failure']}",
+                file=sys.stderr,
+            )
         print(out / "report" / "index.html")
 
 
@@ -96,8 +104,12 @@ def unblind(
     expect: Annotated[
         str | None, Option(metavar="ID", help="The challenge ID that came with the envelope.")
     ] = None,
+    refit: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="The challenge's folder: fit again, at the true Om0. Slow."),
+    ] = None,
 ) -> None:
     """Check a submission, open its envelope, and write the unblinded report."""
     from sirenmdc.pipeline.reporting import custodians_report
 
-    print(custodians_report(submission, key, expect, out))
+    print(custodians_report(submission, key, expect, out, refit))

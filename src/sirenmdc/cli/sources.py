@@ -1,11 +1,11 @@
 """Commands on a table of sources."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from sirenmdc.choices import Backend
 from sirenmdc.cli.analysis import Output
 from sirenmdc.io.files import check_output, sha256
 
@@ -13,11 +13,6 @@ if TYPE_CHECKING:
     from sirenmdc.detector.backends import Engine
     from sirenmdc.detector.source import Sources
     from sirenmdc.io.tables import Table
-
-
-class Backend(StrEnum):
-    JAX = "jax"
-    GWFAST = "gwfast"
 
 
 SourcesFile = Annotated[Path, Argument(metavar="SOURCES.csv")]

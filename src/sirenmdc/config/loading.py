@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from sirenmdc.config.schema import Config, Custodian
+from sirenmdc.config.custodian import PATH_KEYS
+from sirenmdc.config.fields import FORM
+from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import existing
 
@@ -33,16 +36,20 @@ def validate(settings: Mapping[str, Any], base: Path) -> Config:
         config = Config.model_validate(settings)
     except ValidationError as error:
         fault = error.errors()[0]
-        key = ".".join(part for part in fault["loc"] if part and isinstance(part, str))
+        key = ".".join(str(part) for part in fault["loc"] if _is_key(part))
         cause = fault["msg"].removeprefix("Value error, ")
         if isinstance(fault["input"], str | int | float) and fault["type"] != "value_error":
             cause += f", not {fault['input']!r}"
         raise UserError(f"config: {key + ': ' if key else ''}{cause}") from None
-    paths = {name: [_absolute(base, path) for path in paths] for name, paths in config.custodian}
+    custodian = config.custodian.with_paths(partial(_absolute, base))
     network = config.network
     if not isinstance(network, str):
         network = [one.model_copy(update={"noise": _absolute(base, one.noise)}) for one in network]
-    return config.model_copy(update={"custodian": Custodian(**paths), "network": network})
+    return config.model_copy(update={"custodian": custodian, "network": network})
+
+
+def _is_key(part: str | int) -> bool:
+    return isinstance(part, str) and not part.startswith((FORM, "[key]"))
 
 
 def _absolute(base: Path, path: Path | str) -> Path:
@@ -64,9 +71,9 @@ def _apply(settings: dict[str, Any], override: str) -> None:
         raise UserError(f"--set {override}: write KEY=VALUE")
     *sections, last = dotted.strip().split(".")
     value = _parse(text, f"--set {dotted}")
-    if [section.lower() for section in sections] == ["custodian"] and value is not None:
-        paths = value if isinstance(value, list) else [value]
-        value = [_absolute(Path(), str(path)) for path in paths]
+    if dotted.strip().lower() in PATH_KEYS and value is not None:
+        paths = [_absolute(Path(), str(p)) for p in (value if isinstance(value, list) else [value])]
+        value = paths if isinstance(value, list) else paths[0]
     for section in sections:
         section = _as_spelt(section, settings)
         if not isinstance(settings.get(section), dict):

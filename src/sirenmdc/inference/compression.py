@@ -17,7 +17,7 @@ from sirenmdc.inference.tables import Tables, build_tables
 _FLOOR = 1e-4
 """Of an event's typical integral. Reweighting cannot mend a proposal that is zero."""
 _DEFENSIVE = 0.03
-_MIN_NODES = 8
+_MIN_NODES, _EDGE_NODES = 8, 512
 _BITS = 10
 _SPREAD = np.sum([(np.arange(2**_BITS) >> bit & 1) << 3 * bit for bit in range(_BITS)], axis=0)
 
@@ -44,25 +44,33 @@ def compress(
     `fineness` multiplies the number of nodes. The nodes must be sorted along the curve.
     """
     chosen, tables = full.events.subset(events), build_tables(points, full.grid)
-    event_sums, found = NumbaSums(chosen)(tables)[0], NumbaSums(full.injections)(tables)[0]
+    samples, event_sums = thin(chosen, tables, fineness * max(32 * len(events), 30_000), rng)
+    injections, found = thin(full.injections, tables, fineness * max(12 * len(events), 20_000), rng)
     per_found = np.divide(event_sums, found, out=np.zeros(event_sums.shape), where=found > 0)
     return MonteCarlo(
-        _thin(chosen, tables, fineness * max(32 * len(events), 30_000), rng),
-        _thin(full.injections, tables, fineness * max(12 * len(events), 20_000), rng),
+        samples,
+        injections,
         full.observing_time_yr * len(events) / full.n_events,
         full.total_generated,
         table_size=min(512 * 2 ** int(np.log2(max(fineness, 1)) / 2), full.grid.size),
-        floor=_FLOOR * np.median(per_found, axis=0) + 1e-200,
+        floor=_FLOOR * (np.median(per_found, axis=0) + 0.01 * per_found.mean(axis=0)) + 1e-200,
         kernel=full.kernel,
     )
 
 
-def _thin(nodes: Nodes, tables: Tables, budget: float, rng: np.random.Generator) -> Nodes:
+def thin(
+    nodes: Nodes, tables: Tables, budget: float, rng: np.random.Generator
+) -> tuple[Nodes, Array]:
+    """About `budget` nodes that stand for all, and the sum of each whole group at each point."""
+    sums = NumbaSums(nodes)
+    totals = sums(tables)[0]
     if nodes.size <= budget:
-        return nodes
-    mean, deviation = NumbaSums(nodes).shares(tables)
+        return nodes, totals
+    mean, deviation = sums.shares(tables, totals)
     sensitivity = np.add.reduceat(deviation, nodes.offsets[:-1], dtype=float) + 1e-9
     quotas = np.maximum(budget * sensitivity**0.8 / np.sum(sensitivity**0.8), _MIN_NODES)
+    # Such an event is about to move an edge, to where the points say nothing of its nodes.
+    quotas[np.mean(totals == 0, axis=0) > 0.9] += _EDGE_NODES
     rows, chances = [], []
     for group, quota, spread in zip(nodes.groups(), quotas, sensitivity, strict=True):
         importance = deviation[group] / spread + mean[group] + _DEFENSIVE / len(mean[group])
@@ -71,7 +79,8 @@ def _thin(nodes: Nodes, tables: Tables, budget: float, rng: np.random.Generator)
         rows.append(group.start + picked)
         chances.append(chance[picked])
     thinned = nodes.take(np.concatenate(rows), np.array(list(map(len, rows))), nodes.log_scale)
-    return thinned._replace(weight=(thinned.weight / np.concatenate(chances)).astype(np.float32))
+    weight = (thinned.weight / np.concatenate(chances)).astype(np.float32)
+    return thinned._replace(weight=weight), totals
 
 
 def _chances(importance: Array, quota: float) -> Array:

@@ -1,127 +1,173 @@
-"""Turn draws of a compressed likelihood into draws of the full estimator's posterior."""
+"""Turn draws of an approximate posterior into draws of the exact one, by reweighting."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import logsumexp, softmax
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference import weights
-from sirenmdc.inference.chains import MAX_R_HAT, effective_size, r_hat, run_chains
-from sirenmdc.inference.mc import MIN_SAMPLES_PER_EVENT, Estimate
+from sirenmdc.inference.mc import Estimate
+from sirenmdc.inference.run import Run, State
+from sirenmdc.inference.samplers import Sample
+from sirenmdc.inference.samplers.markov import effective_size
 from sirenmdc.inference.tables import BATCH
 from sirenmdc.inference.target import FitError, Target
-from sirenmdc.models.parameters import NAMES
 
 MIN_EFFICIENCY = 0.6
 MAX_PARETO_K = 0.7
+INJECTION_GUARD_FAILS = (
+    "the injections fail their guard over nearly all of the posterior; raise injections.count"
+)
+_EVENT_GUARD_FAILS = (
+    "an event fails its guard over nearly all of the posterior; "
+    "raise pe.samples, or set fit.event_guard: false"
+)
 _PILOT = 2 * BATCH
 _MIN_PER_CHAIN = 16
 """Fewer draws say nothing of their own correlation."""
 _MIN_PASSING = 0.05
 _GUARD_BOUNDS_BELOW = 0.99
-_GUARD_FAILS = (
-    "the injections fail their guard over nearly all of the posterior; raise injections.count"
-)
+_MAX_ROUNDS = 12
+_HARMLESS_WEIGHT = 2.0
 
 
-class Result(NamedTuple):
-    samples: dict[str, Array]
+class Surplus(NamedTuple):
+    """For each effective sample that is wanted in the end."""
+
+    effective_draws: float  # in the chains
+    weighed_draws: float
+
+
+class Proposal(NamedTuple):
+    cloud: Array  # near its posterior
+    sample: Sample
+    approximate: Callable[[Array], Array]  # ln L as the sampler sees it, in the terms that differ
+    exact: Target  # those terms as they should be
+    surplus: Surplus
     diagnostics: dict[str, Any]
 
 
-class _Round(NamedTuple):
-    """Draws thinned from one set of chains, with the full estimate at each."""
-
-    position: Array
-    log_weight: Array  # without the guard
-    effective_size: Array
-    r_hat: Array
-    estimate: Estimate
+class EventGuard(NamedTuple):
+    min_samples: float  # Eq. 14 or 15
+    is_veto: bool
 
 
 def correct(
-    cloud: Array, proposal: Target, exact: Target, size: int, rng: np.random.Generator
-) -> Result | None:
-    """At least `size` effective draws, or None if the proposal is too rough to be corrected."""
-    pilot = rng.choice(cloud, _PILOT, replace=False)
-    log_weight, estimate = _weigh(pilot, proposal, exact)
-    if not np.isfinite(log_weight).any():
-        event = exact.likelihood.least_possible_event(exact.prior.points(pilot[:BATCH]))
-        raise FitError(
-            f"event {event} is impossible in every population that fits the rest; "
-            "widen the priors, or remove it"
-        )
-    if not _is_efficient(log_weight):
+    proposal: Proposal, size: int, guard: EventGuard | None, run: Run
+) -> tuple[Array, dict[str, Any]] | None:
+    """At least `size` effective draws of every hyperparameter, and their diagnostics; or None if
+    the proposal is too rough to be corrected.
+    """
+    pilot = run.rng("pilot").choice(proposal.cloud, _PILOT, replace=False)
+    if not _is_efficient(_weigh(pilot, proposal, run.at("pilot"))["log_weight"]):
         return None
-    if not estimate.passes_guards.any():
-        raise FitError(_GUARD_FAILS)
-    rounds, n_draws = [], 1.35 * size
-    while True:
-        rounds.append(_draw(cloud, proposal, exact, n_draws, rng))
-        log_weight = np.concatenate([one.log_weight for one in rounds])
-        if not _is_efficient(log_weight) or weights.pareto_k(log_weight) > MAX_PARETO_K:
+    draws: State = {}
+    wanted, restarts = float(size), 0
+    for index in range(_MAX_ROUNDS):
+        here, taken = run.at("round", index), draws.get("step", np.empty((1, 0), int))[0]
+        chosen = here.once(partial(_choose, proposal, wanted, taken))
+        if restarts != (restarts := chosen.get("restarts", 0)):
+            draws = {}  # They are of chains that the sampler has since given up.
+        draws = _joined(draws, chosen, proposal, here.at("weights"))
+        log_weight = draws["log_weight"].ravel()
+        if not _is_efficient(log_weight) or _is_heavy_tailed(log_weight):
             return None
-        result = _resample(rounds, exact, rng)
-        shortfall = size / result.diagnostics["effective_samples"].min() - 1
+        points, diagnostics = _resample(draws, proposal.exact, guard, here.rng("resample"))
+        shortfall = size / diagnostics["effective_samples"].min() - 1
         if shortfall <= 0:
-            return result
-        n_draws = max(1.2 * shortfall * len(log_weight), 0.4 * size)
+            own = {name: value for name, value in chosen.items() if name not in draws}
+            if "log_evidence" in own:
+                own["log_evidence"] = own["log_evidence"] + diagnostics["log_mean_weight"]
+            return points, diagnostics | own | proposal.diagnostics
+        wanted *= 1.1 + 1.1 * min(shortfall, 3)
+    raise FitError("the reweighted draws stayed too few; raise injections.count and pe.samples")
 
 
 def _is_efficient(log_weight: Array) -> bool:
     return np.isfinite(log_weight).any() and weights.efficiency(log_weight) >= MIN_EFFICIENCY
 
 
-def _weigh(position: Array, proposal: Target, exact: Target) -> tuple[Array, Estimate]:
-    batches = [exact.evaluate(position[i : i + BATCH]) for i in range(0, len(position), BATCH)]
-    log_density, estimates = zip(*batches, strict=True)
-    return np.concatenate(log_density) - proposal(position), Estimate.join(estimates)
+def _is_heavy_tailed(log_weight: Array) -> bool:
+    """k knows no scale, so it can be large for weights that are all but equal."""
+    is_uneven = softmax(log_weight).max() * len(log_weight) > _HARMLESS_WEIGHT
+    return bool(is_uneven) and weights.pareto_k(log_weight) > MAX_PARETO_K
 
 
-def _draw(
-    cloud: Array, proposal: Target, exact: Target, n_draws: float, rng: np.random.Generator
-) -> _Round:
-    proposal.progress.set_description("fit: chains", refresh=False)
-    chains = run_chains(cloud, proposal, proposal.prior.box, int(2 * n_draws), rng)
-    agreement = r_hat(chains)
-    if not agreement.max() < MAX_R_HAT:
-        raise FitError(f"the chains disagree (R-hat {agreement.max():.3f}); narrow the priors")
-    n_chains, n_steps, dimension = chains.shape
-    per_chain = max(int(np.ceil(n_draws / n_chains)), _MIN_PER_CHAIN)
-    thinned = chains[:, np.linspace(0, n_steps - 1, per_chain).astype(int)]
-    position = thinned.reshape(-1, dimension)
-    proposal.progress.set_description("fit: full sums", refresh=False)
-    log_weight, estimate = _weigh(position, proposal, exact)
-    return _Round(position, log_weight, effective_size(thinned), agreement, estimate)
+def _choose(proposal: Proposal, size: float, taken: Array, _: np.random.Generator) -> State:
+    """Draws spread evenly over the steps of the chains that have not been taken yet."""
+    chains, diagnostics = proposal.sample(int(proposal.surplus.effective_draws * size))
+    n_chains, n_steps, _ = chains.shape
+    free = np.setdiff1d(np.arange(n_steps), taken)
+    per_chain = max(proposal.surplus.weighed_draws * size / n_chains, _MIN_PER_CHAIN)
+    count = np.clip(np.ceil(per_chain) - len(taken), 0, len(free))
+    steps = free[np.linspace(0, len(free) - 1, int(count)).astype(int)]
+    return {"position": chains[:, steps], "step": np.tile(steps, (n_chains, 1))} | diagnostics
 
 
-def _resample(rounds: list[_Round], exact: Target, rng: np.random.Generator) -> Result:
-    position = np.concatenate([one.position for one in rounds])
-    log_weight = np.concatenate([one.log_weight for one in rounds])
-    estimate = Estimate.join([one.estimate for one in rounds])
-    passing = np.average(estimate.passes_guards, weights=np.exp(log_weight - log_weight.max()))
+def _joined(draws: State, chosen: State, proposal: Proposal, run: Run) -> State:
+    """The old draws and the new ones, weighed, as (chain, draw) in the order of their steps."""
+    if not chosen["step"].size:
+        return draws
+    weighed = _weigh(np.vstack(chosen["position"]), proposal, run)
+    new = {name: values.reshape(chosen["step"].shape) for name, values in weighed.items()}
+    new |= {name: chosen[name] for name in ("position", "step")}
+    both = {name: np.hstack([draws[name], new[name]]) for name in new} if draws else new
+    return {name: values[:, np.argsort(both["step"][0])] for name, values in both.items()}
+
+
+def _weigh(position: Array, proposal: Proposal, run: Run) -> State:
+    def more(state: State, _: np.random.Generator) -> State:
+        done = len(state.get("log_weight", ()))
+        run.describe(f"reweighting {done} of {len(position)} draws")
+        batch = position[done : done + BATCH]
+        log_likelihood, estimate = proposal.exact.evaluate(batch)
+        new = {"log_weight": log_likelihood - proposal.approximate(batch)} | estimate._asdict()
+        return {name: np.concatenate([state[name], new[name]]) for name in new} if done else new
+
+    return run.iterate(partial(more, {}), more, lambda s: len(s["log_weight"]) == len(position))
+
+
+def _resample(
+    draws: State, exact: Target, guard: EventGuard | None, rng: np.random.Generator
+) -> tuple[Array, dict[str, Any]]:
+    log_weight = draws["log_weight"].ravel()
+    estimate = Estimate(*(draws[name].ravel() for name in Estimate._fields))
+    share = partial(np.average, weights=np.exp(log_weight - log_weight.max()))
+    allowed, passing = estimate.passes_guards, share(estimate.passes_guards)
     if passing < _MIN_PASSING:
-        raise FitError(_GUARD_FAILS)
-    guarded = np.where(estimate.passes_guards, log_weight, -np.inf)
-    picked = weights.resample(guarded, estimate.passes_guards.sum(), rng)
-    kept = len(picked) ** 2 / np.sum(np.bincount(picked) ** 2) / len(position)
-
-    points = exact.prior.points(position[picked])
-    count = estimate.n_expected[picked]
-    points[:, -1] = exact.prior.draw_rate(count, exact.likelihood.n_events, rng)
-    effective = kept * sum(one.effective_size for one in rounds)
+        raise FitError(INJECTION_GUARD_FAILS)
     diagnostics = {
-        # R0 is drawn afresh for each sample, so it is no worse than the worst of the rest.
-        "effective_samples": np.append(effective, effective.min()),
-        "r_hat": max(one.r_hat.max() for one in rounds),
         "reweighting_efficiency": weights.efficiency(log_weight),
         "pareto_k": weights.pareto_k(log_weight),
         "injection_guard_pass_fraction": passing,
         "injection_guard_bounds_posterior": passing < _GUARD_BOUNDS_BELOW,
-        "event_guard_pass_fraction": np.mean(
-            estimate.min_n_eff_event[picked] > MIN_SAMPLES_PER_EVENT
-        ),
-        "n_eff_injections": estimate.n_eff_injections[picked],
-        "min_n_eff_event": estimate.min_n_eff_event[picked],
     }
-    return Result(dict(zip(NAMES, points.T, strict=True)), diagnostics)
+    if guard:
+        sampled_well = allowed & (estimate.min_n_eff_event > guard.min_samples)
+        fraction = diagnostics["event_guard_pass_fraction"] = share(sampled_well) / passing
+        diagnostics["event_guard_bounds_posterior"] = (
+            guard.is_veto and fraction < _GUARD_BOUNDS_BELOW
+        )
+        allowed = sampled_well if guard.is_veto else allowed
+        if share(allowed) < _MIN_PASSING:
+            raise FitError(_EVENT_GUARD_FAILS)
+
+    guarded = np.where(allowed, log_weight, -np.inf)
+    picked = weights.resample(guarded, allowed.sum(), rng)
+    kept = len(picked) ** 2 / np.sum(np.bincount(picked) ** 2) / len(log_weight)
+    prior, of_sampled = exact.prior, kept * effective_size(draws["position"])
+    # R0 is drawn afresh for each sample, so it is no worse than the worst of the rest.
+    effective = np.where(prior.free, of_sampled.min(), len(picked))
+    effective[prior.sampled] = of_sampled
+    points = prior.points(np.vstack(draws["position"])[picked])
+    points[:, -1] = prior.rate.draw(estimate.n_expected[picked], exact.n_events, rng)
+    if guard:
+        diagnostics["min_n_eff_event"] = estimate.min_n_eff_event[picked]
+    return points, diagnostics | {
+        "effective_samples": effective,
+        "n_eff_injections": estimate.n_eff_injections[picked],
+        "log_mean_weight": logsumexp(guarded) - np.log(len(guarded)),
+    }

@@ -1,5 +1,11 @@
-"""The estimators of the likelihood, by the name that `methods` and `--method` give them."""
+"""The estimator on every sample that each method's posterior is that of, or is checked against."""
 
+from sirenmdc.choices import Method
+from sirenmdc.inference.kde import KernelDensity
 from sirenmdc.inference.mc import MonteCarlo
 
-ESTIMATORS = {"mc": MonteCarlo}
+ESTIMATORS: dict[str, type[MonteCarlo]] = {
+    Method.MC: MonteCarlo,
+    Method.KDE: KernelDensity,
+    Method.LATENT: MonteCarlo,
+}

@@ -1,57 +1,93 @@
-"""Sample a compressed likelihood, and correct the draws with the full one.
+"""A fit: find the posterior, sample an approximation to it, and correct the draws."""
 
-Particles start from the prior and meet the catalogue in stages, each with about five times the
-events of the last, and compressed around what the last one found. Should the final stage prove
-too rough a proposal, it is compressed again, more finely.
-"""
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
 
-import numpy as np
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
-from sirenmdc.inference.compression import compress, sort_along_curve
-from sirenmdc.inference.correction import Result, correct
+from sirenmdc.arrays import Array
+from sirenmdc.choices import Method, Sampler
+from sirenmdc.config.fits import FitSettings
+from sirenmdc.inference.compression import sort_along_curve
+from sirenmdc.inference.correction import EventGuard, Proposal, Surplus, correct
 from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.moves import LogDensity
+from sirenmdc.inference.pilot import Stage, explore
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.smc import bridge
-from sirenmdc.inference.tables import BATCH
+from sirenmdc.inference.run import Run
+from sirenmdc.inference.samplers import Sample
+from sirenmdc.inference.samplers.adaptive import Adaptive
 from sirenmdc.inference.target import FitError, Target
 
-_PARTICLES = 1024
-_FIRST_STAGE, _GROWTH = 150, 5
-_EARLY_FINENESS, _FINAL_FINENESS = 0.5, (1, 4, 16, 64)
+_COSTLY = 40
+"""Past this ratio of sizes, it pays to run the chains longer and to weigh fewer of their draws."""
 
 
-def fit(full: MonteCarlo, prior: Prior, size: int, rng: np.random.Generator) -> Result:
-    """At least `size` effective draws from the posterior of `full`, whose nodes it reorders."""
+class Result(NamedTuple):
+    points: Array  # rows of hyperparameters, with equal weights
+    diagnostics: dict[str, Any]
+    compressed: MonteCarlo  # a cheap likelihood that is good near them
+
+
+def one_blas_thread() -> AbstractContextManager:
+    """A fit's matrices are tiny, and idle BLAS threads would spin against the sums'."""
+    return threadpool_limits(1, "blas")
+
+
+def fit(full: MonteCarlo, settings: FitSettings, run: Run) -> Result:
+    """`full` is the method's entry in `ESTIMATORS`. Its nodes are reordered."""
     sort_along_curve(full.events)
     sort_along_curve(full.injections)
-    order = rng.permutation(full.n_events)
-    cloud = prior.draw(_PARTICLES, rng)
-    previous: LogDensity = prior.log_density
-    # The sampler's matrices are tiny, and idle BLAS threads would spin against the sums'.
-    with (
-        threadpool_limits(1, "blas"),
-        tqdm(unit=" calls", unit_scale=True, mininterval=5) as progress,
-    ):
-        for n_events, fineness in _stages(full.n_events):
-            progress.set_description(f"fit: {n_events} events", refresh=False)
-            points = prior.points(rng.choice(cloud, BATCH, replace=False))
-            compressed = compress(full, np.sort(order[:n_events]), points, fineness, rng)
-            proposal = Target(prior, compressed, progress)
-            cloud, previous = bridge(cloud, previous, proposal, prior.box, rng), proposal
-            if fineness == _EARLY_FINENESS:
-                continue
-            if result := correct(cloud, proposal, Target(prior, full, progress), size, rng):
-                nodes = compressed.events.size + compressed.injections.size
-                result.diagnostics.update(likelihood_calls=progress.n, compressed_nodes=nodes)
-                return result
-    raise FitError("the reweighting to the full sums stayed inefficient; raise pe.samples")
+    prior, is_latent = Prior(settings.priors), settings.method == Method.LATENT
+    guard = None if is_latent else EventGuard(full.min_samples_per_event, settings.event_guard)
+    with one_blas_thread():
+        stages = explore(full, prior, run, compressed=settings.compress or is_latent)
+        attempts = (_latent if is_latent else _compressed)(full, stages, settings, run)
+        for index, (stage, proposal) in enumerate(attempts):
+            if found := correct(
+                proposal, settings.effective_samples, guard, run.at("draws", index)
+            ):
+                return Result(*found, stage.likelihood)
+    raise FitError(
+        "the reweighting to the full sums stayed inefficient; "
+        "raise pe.samples, or set fit.compress: false"
+    )
 
 
-def _stages(n_events: int) -> list[tuple[int, float]]:
-    """How many events each stage sees, and how finely."""
-    n_early = max(1, round(np.log(n_events / _FIRST_STAGE) / np.log(_GROWTH)))
-    early = np.geomspace(min(_FIRST_STAGE, n_events), n_events, n_early + 1)[:-1]
-    return [(round(n), _EARLY_FINENESS) for n in early] + [(n_events, f) for f in _FINAL_FINENESS]
+def _compressed(
+    full: MonteCarlo, stages: Iterator[Stage], settings: FitSettings, run: Run
+) -> Iterator[tuple[Stage, Proposal]]:
+    for index, stage in enumerate(stages):
+        cloud, likelihood, target = stage
+        sample = _sampler(settings.sampler, stage, run.at(settings.sampler, index))
+        surplus = Surplus(2.7, 1.35) if full.size > _COSTLY * likelihood.size else Surplus(1.6, 3)
+        exact, work = Target(target.prior, full, full.n_events, run), likelihood.size
+        yield (
+            stage,
+            Proposal(
+                cloud, sample, target.log_likelihood, exact, surplus, {"compressed_nodes": work}
+            ),
+        )
+
+
+def _latent(
+    full: MonteCarlo, stages: Iterator[Stage], settings: FitSettings, run: Run
+) -> Iterator[tuple[Stage, Proposal]]:
+    from sirenmdc.inference.latent.setup import proposals
+
+    stage = next(stages)
+    for proposal in proposals(full, stage, run.at("latent"), compressed=settings.compress):
+        yield stage, proposal
+
+
+def _sampler(name: str, stage: Stage, run: Run) -> Sample:
+    cloud, _, target = stage
+    if name == Sampler.POCOMC:
+        from sirenmdc.inference.samplers.preconditioned import Preconditioned
+
+        return Preconditioned(cloud, target, run)
+    if name == Sampler.EMCEE:
+        from sirenmdc.inference.samplers.ensemble import Ensemble
+
+        return Ensemble(cloud, target, target.prior.box, run)
+    return Adaptive(cloud, target, target.prior.box, run)

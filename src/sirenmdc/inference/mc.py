@@ -1,7 +1,8 @@
 """The Monte Carlo estimator: Eq. 1, 6 and 7 of the study, with the guards of Eq. 14 and 16."""
 
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -10,12 +11,11 @@ from sirenmdc.arrays import Array
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.sums_jax import JaxSums
 from sirenmdc.inference.sums_numba import NumbaSums
-from sirenmdc.inference.tables import BATCH, Grid, build_tables
+from sirenmdc.inference.tables import BATCH, Grid, Tables, build_tables
 from sirenmdc.io.catalogs import Events, Injections
 
 FULL_TABLE = 4096
 INJECTIONS_PER_EVENT = 5
-MIN_SAMPLES_PER_EVENT = 20
 
 Kernel = Literal["numba", "jax"]
 
@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
     n_expected: Array
     n_eff_injections: Array
     min_n_eff_event: Array
-    passes_guards: Array  # the injections' guard; that on each event is only a diagnostic
+    passes_guards: Array  # the injections' guard; that on each event is by default a diagnostic
 
     @classmethod
     def join(cls, parts: Iterable["Estimate"]) -> "Estimate":
@@ -35,7 +35,12 @@ class Estimate(NamedTuple):
 
 
 class MonteCarlo:
-    """ln L = -N_exp + sum_i ln(T mean_k[rate / prior]), N_exp = T mean_j[rate / draw density]."""
+    """ln L = -N_exp + sum_i ln(T mean_k[rate / prior]), N_exp = T mean_j[rate / draw density].
+
+    Its methods take rows of hyperparameters, in the order of `NAMES`.
+    """
+
+    min_samples_per_event = 20
 
     def __init__(
         self,
@@ -47,7 +52,7 @@ class MonteCarlo:
         floor: Array = 0.0,
         kernel: Kernel | None = None,
     ) -> None:
-        """`floor` is added to each event's integral, per expected event: for proposals only."""
+        """`floor` is added to each event's sum, per unit of the injections': for proposals only."""
         self.events, self.injections = events, injections
         self.observing_time_yr, self.total_generated = observing_time_yr, total_generated
         self.kernel: Kernel = kernel or ("numba" if jax.default_backend() == "cpu" else "jax")
@@ -55,13 +60,9 @@ class MonteCarlo:
         low, high = min(float(x.min()) for x in both), max(float(x.max()) for x in both)
         self.grid = Grid(low, high, table_size)
         self._floor = floor
-        sums = NumbaSums if self.kernel == "numba" else JaxSums
-        self._event_sums, self._injection_sums = sums(events), sums(injections)
 
     @classmethod
-    def of(
-        cls, events: Events, injections: Injections, kernel: Kernel | None = None
-    ) -> "MonteCarlo":
+    def of(cls, events: Events, injections: Injections, kernel: Kernel | None = None) -> Self:
         """The estimator on every sample and every injection."""
         nodes = Nodes.of_events(events), Nodes.of_injections(injections)
         return cls(*nodes, events.observing_time_yr, injections.total_generated, kernel=kernel)
@@ -70,26 +71,59 @@ class MonteCarlo:
     def n_events(self) -> int:
         return self.events.n_groups
 
+    @property
+    def size(self) -> int:
+        return self.events.size + self.injections.size
+
     def __call__(self, points: Array) -> Estimate:
-        """At rows of hyperparameters, in the order of `NAMES`."""
-        starts = range(0, len(points), BATCH)
-        return Estimate.join(self._estimate(points[i : i + BATCH]) for i in starts)
+        return Estimate.join(self._estimate(*batch) for batch in self.batches(points))
 
-    def least_possible_event(self, points: Array) -> int:
-        """The event whose integral is zero at the most of up to `BATCH` points."""
-        return int(np.sum(self._event_sums(build_tables(points, self.grid))[0] == 0, 0).argmax())
+    def selection(self, points: Array) -> Estimate:
+        """The estimate without the events' terms."""
+        return Estimate.join(self._selection(tables)[0] for _, tables in self.batches(points))
 
-    def _estimate(self, points: Array) -> Estimate:
-        tables = build_tables(points, self.grid)
-        event, event_squares = self._event_sums(tables)
-        found, found_squares = self._injection_sums(tables)[..., 0]
-        n_expected = self.observing_time_yr * found * np.exp(self.injections.log_scale)
+    def event_terms(self, points: Array) -> Array:
+        """(point, event): ln(T I_i)."""
+        integrals = np.concatenate([self._integrals(*batch)[0] for batch in self.batches(points)])
+        with np.errstate(divide="ignore"):
+            return np.log(self.observing_time_yr * integrals) + self.events.log_scale
+
+    def batches(self, points: Array) -> Iterator[tuple[Array, Tables]]:
+        for start in range(0, len(points), BATCH):
+            batch = points[start : start + BATCH]
+            yield batch, build_tables(batch, self.grid)
+
+    def sums(self, nodes: Nodes) -> NumbaSums | JaxSums:
+        return (NumbaSums if self.kernel == "numba" else JaxSums)(nodes)
+
+    @cached_property
+    def event_sums(self) -> NumbaSums | JaxSums:
+        return self.sums(self.events)
+
+    @cached_property
+    def injection_sums(self) -> NumbaSums | JaxSums:
+        return self.sums(self.injections)
+
+    def _integrals(self, points: Array, tables: Tables) -> tuple[Array, Array, Array]:
+        """(point, event): I_i, and the sum and the sum of squares of the weights behind it."""
+        total, square = self.event_sums(tables)
+        return total, total, square
+
+    def _selection(self, tables: Tables) -> tuple[Estimate, Array]:
+        found, squares = self.injection_sums(tables)[..., 0]
+        count = self.observing_time_yr * found * np.exp(self.injections.log_scale)
+        variance = np.maximum(squares - found**2 / self.total_generated, 0)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            log_terms = np.log(event + self._floor * found[:, None]).sum(axis=1)
-            n_eff_event = np.nan_to_num((event**2 / event_squares).min(axis=1), posinf=1)
-            variance = np.maximum(found_squares - found**2 / self.total_generated, 0)
-            n_eff_injections = np.where(found > 0, found**2 / variance, 0)
+            effective = np.where(found > 0, found**2 / variance, 0)
+        passes = effective > INJECTIONS_PER_EVENT * self.n_events
+        return Estimate(-count, count, effective, np.full(len(count), np.inf), passes), found
+
+    def _estimate(self, points: Array, tables: Tables) -> Estimate:
+        estimate, found = self._selection(tables)
+        integral, total, square = self._integrals(points, tables)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            log_terms = np.log(integral + self._floor * found[:, None]).sum(axis=1)
+            effective = np.nan_to_num((total**2 / square).min(axis=1), posinf=1)
         log_scale = self.events.log_scale.sum() + self.n_events * np.log(self.observing_time_yr)
-        passes = n_eff_injections > INJECTIONS_PER_EVENT * self.n_events
-        log_likelihood = log_terms + log_scale - n_expected
-        return Estimate(log_likelihood, n_expected, n_eff_injections, n_eff_event, passes)
+        log_likelihood = estimate.log_likelihood + log_terms + log_scale
+        return estimate._replace(log_likelihood=log_likelihood, min_n_eff_event=effective)

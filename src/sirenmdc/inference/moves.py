@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from sirenmdc.arrays import Array
+from sirenmdc.inference.run import State
 from sirenmdc.inference.transport import Box, Transport
 
 LogDensity = Callable[[Array], Array]
@@ -20,9 +20,9 @@ _STRIDES = np.array([1, 1, 1, 1, 0.7, 0.3])
 _JUMPS = 0.1
 
 
-class State(NamedTuple):
-    position: Array  # (chain, dimension)
-    log_density: Array
+def start_at(position: Array, log_density: LogDensity) -> State:
+    """The state of one chain for each row."""
+    return {"position": position, "log_density": log_density(position)}
 
 
 class Moves:
@@ -31,7 +31,7 @@ class Moves:
     """
 
     def __init__(self, cloud: Array, box: Box, rng: np.random.Generator) -> None:
-        self._cloud, self._transport, self._rng = cloud, Transport(cloud, box), rng
+        self._cloud, self._transport = cloud, Transport(cloud, box)
         white = self._transport.whiten(cloud)[0]
         size = int(np.clip(len(cloud) // _POINTS_PER_COMPONENT, 1, _MAX_COMPONENTS))
         mixture = GaussianMixture(size, reg_covar=0.01, tol=0.005, max_iter=40)
@@ -43,22 +43,24 @@ class Moves:
         self._log_shares = np.log(mixture.weights_)[:, None] / 2
         self._log_peaks = self._log_shares - np.linalg.slogdet(self._roots)[1][:, None]
 
-    def step(self, state: State, log_density: LogDensity) -> State:
-        rng, n_chains = self._rng, len(state.position)
-        proposal, bias = self._crank_nicolson(state.position)
+    def step(self, state: State, log_density: LogDensity, rng: np.random.Generator) -> State:
+        position, n_chains = state["position"], len(state["position"])
+        proposal, bias = self._crank_nicolson(position, rng)
         jumps = rng.random(n_chains) < _JUMPS
         first, second = self._cloud[rng.integers(len(self._cloud), size=(2, jumps.sum()))]
         reach = rng.choice([0.03, 0.1, 0.3, 1.0], (jumps.sum(), 1))
-        proposal[jumps], bias[jumps] = state.position[jumps] + reach * (first - second), 0
+        proposal[jumps], bias[jumps] = position[jumps] + reach * (first - second), 0
 
         proposed = log_density(proposal)
-        accept = proposed + bias + rng.exponential(size=n_chains) > state.log_density
-        position = np.where(accept[:, None], proposal, state.position)
-        return State(position, np.where(accept, proposed, state.log_density))
+        accept = proposed + bias + rng.exponential(size=n_chains) > state["log_density"]
+        return state | {
+            "position": np.where(accept[:, None], proposal, position),
+            "log_density": np.where(accept, proposed, state["log_density"]),
+        }
 
-    def _crank_nicolson(self, position: Array) -> tuple[Array, Array]:
+    def _crank_nicolson(self, position: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """A proposal that is reversible under the mixture, and the log ratio that corrects it."""
-        rng, (n_chains, dimension) = self._rng, position.shape
+        n_chains, dimension = position.shape
         white, before = self._transport.whiten(position)
         local, log_parts = self._components(white)
         stride = rng.choice(_STRIDES, n_chains)

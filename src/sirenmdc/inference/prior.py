@@ -1,59 +1,63 @@
-"""The hyperprior, in the coordinates that the sampler moves in.
+"""The hyperprior, in the coordinates that the samplers move in.
 
-R0 only scales the rate, so it is integrated out in closed form and drawn afterwards. The other
-parameters are sampled as ln(value - origin). A change of cosmology rescales the masses and
-1 + z, so the posterior's ridges are nearly straight in those coordinates.
+Each free parameter but R0 is sampled as ln(value - origin). A change of cosmology rescales the
+masses and 1 + z, so the posterior's ridges are nearly straight in those coordinates.
 """
 
-import numpy as np
-from scipy.special import gammainc, gammaincc, gammainccinv, gammaincinv
+from collections.abc import Mapping
 
-from sirenmdc.arrays import Array
+import numpy as np
+
+from sirenmdc.arrays import Array, namespace
 from sirenmdc.inference.mc import Estimate
+from sirenmdc.inference.rate_prior import RatePrior
 from sirenmdc.inference.transport import Box
-from sirenmdc.models.parameters import NAMES, PARAMETERS, Bounds
+from sirenmdc.models.marginal import Marginal
+from sirenmdc.models.parameters import NAMES, PARAMETERS
+
+_ORIGINS = np.array([PARAMETERS[name].origin for name in NAMES])
 
 
 class Prior:
-    """Uniform within the bounds. R0 is the last of `NAMES`."""
+    """R0 is the last of `NAMES`."""
 
-    def __init__(self, bounds: Bounds) -> None:
-        self._low, self._high = np.array([bounds[name] for name in NAMES[:-1]]).T
-        self._origin = np.array([PARAMETERS[name].origin for name in NAMES[:-1]])
+    def __init__(self, marginals: Mapping[str, Marginal]) -> None:
+        self.rate = RatePrior(marginals["R0"])
+        self.free = np.array([not marginals[name].is_fixed for name in NAMES])
+        self.sampled = np.flatnonzero(self.free[:-1])
+        self._marginals = [marginals[NAMES[i]] for i in self.sampled]
+        self._low, self._high, self._mean, self._sigma = np.array(self._marginals).T
+        self._origin = _ORIGINS[self.sampled]
+        self._log_norm = sum(marginal.log_norm for marginal in self._marginals)
+        self._fixed = np.append([marginals[name].low for name in NAMES[:-1]] * ~self.free[:-1], 1)
         self.box = Box(np.log(self._low - self._origin), np.log(self._high - self._origin))
-        self._rate_bounds = np.array(bounds["R0"])
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        return np.log(rng.uniform(self._low, self._high, (count, len(self._low))) - self._origin)
+        values = [marginal.quantile(rng.random(count)) for marginal in self._marginals]
+        return np.log(np.column_stack(values) - self._origin)
 
     def log_density(self, position: Array) -> Array:
-        inside = np.all((position >= self.box.low) & (position <= self.box.high), axis=1)
-        return np.where(inside, position.sum(axis=1), -np.inf)
+        inside = self.box.holds(position)
+        return np.where(inside, self.log_density_inside(np.clip(position, *self.box)), -np.inf)
+
+    def log_density_inside(self, position: Array) -> Array:
+        offset = (self._values(position) - self._mean) / self._sigma
+        return (position - offset**2 / 2).sum(axis=1) - self._log_norm
 
     def points(self, position: Array) -> Array:
         """Hyperparameters at R0 = 1, for rows of sampler coordinates inside the prior."""
-        shape = np.clip(self._origin + np.exp(position), self._low, self._high)
-        return np.column_stack([shape, np.ones(len(position))])
+        return self._fixed + self._values(position) @ np.eye(len(NAMES))[self.sampled]
+
+    def coordinates(self, points: Array) -> Array:
+        """ln(value - origin) of the free parameters, R0 among them."""
+        return np.log(points - _ORIGINS)[:, self.free]
 
     def log_marginal(self, estimate: Estimate, n_events: int) -> Array:
-        """ln of the likelihood integrated over R0, less a constant, from its value at R0 = 1."""
+        """ln of the likelihood integrated over R0, from its value at R0 = 1."""
         count = estimate.n_expected
-        _, (start, end) = self._rate_quantiles(count, n_events)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            inside = np.log(np.abs(end - start)) - (n_events + 1) * np.log(count)
-            return np.where(count > 0, estimate.log_likelihood + count + inside, -np.inf)
+        integral = estimate.log_likelihood + count + self.rate.log_integral(count, n_events)
+        return np.where(count > 0, integral, -np.inf)
 
-    def draw_rate(self, count: Array, n_events: int, rng: np.random.Generator) -> Array:
-        """R0, given the expected count at R0 = 1: a gamma distribution cut to the prior."""
-        upper, (start, end) = self._rate_quantiles(count, n_events)
-        quantile = start + (end - start) * rng.random(len(count))
-        shape = n_events + 1
-        expected = np.where(upper, gammainccinv(shape, quantile), gammaincinv(shape, quantile))
-        return np.clip(expected / count, *self._rate_bounds)
-
-    def _rate_quantiles(self, count: Array, n_events: int) -> tuple[Array, Array]:
-        """Where the prior's bounds fall, counted from the nearer tail to keep their precision."""
-        bounds = self._rate_bounds[:, None] * count
-        upper = bounds[0] > n_events
-        tails = gammaincc(n_events + 1, bounds), gammainc(n_events + 1, bounds)
-        return upper, np.where(upper, *tails)
+    def _values(self, position: Array) -> Array:
+        xp = namespace(position)
+        return xp.clip(self._origin + xp.exp(position), self._low, self._high)

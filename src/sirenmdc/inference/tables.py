@@ -2,20 +2,28 @@
 
 The rate is A(ln m1_det - s) B(ln m2_det - s) C(ln dL), where s = ln(1 + z) depends on ln dL.
 The mass tables are even in sqrt(ln(m / m_low)), which resolves the sharpest low-mass edge.
+
+Each cell holds a value and its rise to the next, in float32, so that a look-up is one 64-bit load.
 """
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array, float64
+from sirenmdc.models.cosmology import Z_MAX
 from sirenmdc.models.parameters import NAMES
 from sirenmdc.models.population import Population
 
-BATCH = 32
+BATCH, BUILT_AT_ONCE = 32, 16
+_PEAK, _FLUSH = 1e35, 1e-35
+"""A, B and C are scaled to use the whole range of a float32."""
+
+T = TypeVar("T", "Tables", "RedshiftTables")
 
 
 class Grid(NamedTuple):
@@ -29,22 +37,47 @@ class Grid(NamedTuple):
 class Tables(NamedTuple):
     """The first axis of each field runs over hyperparameter points."""
 
-    mass: Array  # (2, size): A and B
-    distance: Array  # (2, size): s + ln m_low, and C
+    mass: Array  # (2, size, 2): A and B
+    distance: Array  # (2, size, 2): s + ln m_low, and C
     mass_scale: Array  # squared position per unit ln(m / m_low)
     distance_start: Array
     distance_scale: Array  # position per unit ln dL
+    unit: Array  # of a product of A, B and C
+
+    def in_units(self, sums: Array) -> Array:
+        """From (2, point, group) sums of products of the tables, and of their squares."""
+        return sums * np.stack([self.unit, self.unit**2])[..., None]
+
+
+class RedshiftTables(NamedTuple):
+    """What `kde` needs besides."""
+
+    redshift: Array  # (size, 2): z, on the grid of ln dL
+    rate: Array  # (size, 2): C in the units of `Tables`, even in z^(1/4)
+    rate_scale: Array  # position per unit z^(1/4)
+
+
+def build_tables(points: Array, grid: Grid) -> Tables:
+    """For rows of hyperparameters, in the order of `NAMES`."""
+    return _in_one_shape(_build, points, grid)
+
+
+def build_redshift_tables(points: Array, grid: Grid) -> RedshiftTables:
+    return _in_one_shape(_build_in_redshift, points, grid)
 
 
 @float64
-def build_tables(points: Array, grid: Grid) -> Tables:
-    """For up to `BATCH` rows of hyperparameters, in the order of `NAMES`."""
-    padded = points if len(points) == 1 else np.resize(points, (BATCH, len(NAMES)))
-    return Tables(*(np.asarray(table)[: len(points)] for table in _build(padded, *grid)))
+def _in_one_shape(build: Callable[..., T], points: Array, grid: Grid) -> T:
+    padded = np.resize(points, (-(-len(points) // BUILT_AT_ONCE), BUILT_AT_ONCE, len(NAMES)))
+    parts = [build(part, *grid) for part in padded]
+    return jax.tree.map(lambda *fields: np.concatenate(fields)[: len(points)], *parts)
 
 
-@partial(jax.jit, static_argnums=3)
-@partial(jax.vmap, in_axes=(0, None, None, None))
+def _for_many_points(build: Callable[..., T]) -> Callable[..., T]:
+    return jax.jit(jax.vmap(build, in_axes=(0, None, None, None)), static_argnums=3)
+
+
+@_for_many_points
 def _build(point: Array, low: float, high: float, size: int) -> Tables:
     population = Population.at(dict(zip(NAMES, point, strict=True)))
     m_low, m_step, m_top = population.mass.support
@@ -53,11 +86,40 @@ def _build(point: Array, low: float, high: float, size: int) -> Tables:
     log_step, log_top = jnp.log(m_step / m_low), jnp.log(m_top / m_low)
     mass_scale = (jnp.floor((size - 3) * jnp.sqrt(log_step / log_top)) - 0.5) ** 2 / log_step
     mass = m_low * jnp.exp(np.arange(size) ** 2 / mass_scale)
-    factors = population.mass.primary_factor(mass), population.mass.secondary_factor(mass)
+    start, distance_scale, z, along = _along_distance(population, low, high, size)
+    secondary = population.mass.secondary_factor(mass)
+    # A is singular at the lowest masses. Where B is flushed to zero, it must not set A's unit.
+    matters = (secondary > _FLUSH * _unit(secondary)) | (mass > m_step)
+    factors = jnp.stack([population.mass.primary_factor(mass) * matters, secondary, along])
+    units = _unit(factors)
+    cells = _cells(jnp.vstack([factors / units[:, None], jnp.log((1 + z) * m_low)]))
+    return Tables(cells[:2], cells[:1:-1], mass_scale, start, distance_scale, units.prod())
 
-    distance_scale = (size - 3) / (high - low + 1e-3)
-    start = low - 0.5 / distance_scale
-    distance = jnp.exp(start + np.arange(size) / distance_scale)
+
+@_for_many_points
+def _build_in_redshift(point: Array, low: float, high: float, size: int) -> RedshiftTables:
+    population = Population.at(dict(zip(NAMES, point, strict=True)))
+    _, _, z, along = _along_distance(population, low, high, size)
+    rate_scale = (size - 3) / jnp.minimum(2 * z[-1], 1.01 * Z_MAX) ** 0.25
+    knots = (np.maximum(np.arange(size), 1e-3) / rate_scale) ** 4
+    rate = population.distance_factor(knots, population.cosmology.luminosity_distance(knots))
+    return RedshiftTables(_cells(z), _cells(rate / _unit(along)), rate_scale)
+
+
+def _along_distance(population: Population, low: float, high: float, size: int) -> tuple:
+    """The grid's start and scale, and z and C at its knots."""
+    scale = (size - 3) / (high - low + 1e-3)
+    start = low - 0.5 / scale
+    distance = jnp.exp(start + np.arange(size) / scale)
     z = population.cosmology.redshift(distance)
-    along = jnp.log((1 + z) * m_low), population.distance_factor(z, distance)
-    return Tables(jnp.stack(factors), jnp.stack(along), mass_scale, start, distance_scale)
+    return start, scale, z, population.distance_factor(z, distance)
+
+
+def _unit(values: Array) -> Array:
+    return (values.max(axis=-1) + 1e-100) / _PEAK
+
+
+@partial(jnp.vectorize, signature="(n)->(n,k)")
+def _cells(values: Array) -> Array:
+    values = jnp.where(abs(values) < _FLUSH, 0, jnp.minimum(values, 1e38)).astype(jnp.float32)
+    return jnp.stack([values, jnp.diff(values, append=values[-1])], axis=-1)

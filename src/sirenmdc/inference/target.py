@@ -1,13 +1,14 @@
 """What a sampler sees: a log posterior in the prior's coordinates."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from tqdm import tqdm
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.mc import Estimate, MonteCarlo
+from sirenmdc.inference.mc import Estimate
 from sirenmdc.inference.prior import Prior
+from sirenmdc.inference.run import Run
 
 
 class FitError(Exception):
@@ -17,18 +18,22 @@ class FitError(Exception):
 @dataclass(frozen=True)
 class Target:
     prior: Prior
-    likelihood: MonteCarlo
-    progress: tqdm
+    likelihood: Callable[[Array], Estimate]
+    n_events: int
+    run: Run
 
     def __call__(self, position: Array) -> Array:
-        log_density = self.prior.log_density(position)
-        if (inside := np.isfinite(log_density)).any():
-            log_density[inside] = self.evaluate(position[inside])[0]
-        return log_density
+        return self.prior.log_density(position) + self.log_likelihood(position)
+
+    def log_likelihood(self, position: Array) -> Array:
+        """Integrated over R0, without guards, and zero outside the prior."""
+        result = np.full(len(position), -np.inf)
+        if (inside := self.prior.box.holds(position)).any():
+            result[inside] = self.evaluate(position[inside])[0]
+        return result
 
     def evaluate(self, position: Array) -> tuple[Array, Estimate]:
-        """The log posterior without guards, and the estimate at R0 = 1 behind it."""
+        """The same inside the prior, and the estimate at R0 = 1 behind it."""
         estimate = self.likelihood(self.prior.points(position))
-        self.progress.update(len(position))
-        log_marginal = self.prior.log_marginal(estimate, self.likelihood.n_events)
-        return self.prior.log_density(position) + log_marginal, estimate
+        self.run.count(len(position))
+        return self.prior.log_marginal(estimate, self.n_events), estimate

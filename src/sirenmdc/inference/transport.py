@@ -1,104 +1,98 @@
 """A map that turns a cloud of points in a box into a nearly Gaussian one."""
 
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy.special
 
-from sirenmdc.arrays import Array
+from sirenmdc.arrays import Array, namespace, repeat
 
 _REACH = 3.0
 _RIDGE = 8.0
+_MAX_PROBIT = 7.0
+"""Past this, a point is too close to the box to be told from it, and counts as outside."""
 
 
 class Box(NamedTuple):
     low: Array
     high: Array
 
+    def holds(self, position: Array) -> Array:
+        return np.all((position >= self.low) & (position <= self.high), axis=1)
 
-class _Coordinate(NamedTuple):
-    unbounded: bool  # whether the box's range is first stretched over the whole line
-    coefficients: Array
-    scale: float
+
+def products(white: Array) -> Array:
+    """Of each pair of coordinates, levelling off outside the cloud. Later coordinates come last."""
+    soft = _REACH * namespace(white).tanh(white / _REACH)
+    later, earlier = np.tril_indices(white.shape[1])
+    return soft[:, later] * soft[:, earlier]
 
 
 class Transport:
     """Takes from each coordinate what a quadratic in the earlier ones predicts of it.
 
     That straightens curved ridges, such as the one in H0 and Om0. A coordinate that presses on
-    the box is first stretched by the probit function. The quadratic levels off outside the cloud.
+    the box is first stretched over the whole line by the probit; with `unbounded`, all are.
     """
 
-    def __init__(self, cloud: Array, box: Box) -> None:
-        self._low, self._width = box.low, box.high - box.low
+    def __init__(self, cloud: Array, box: Box, *, unbounded: bool = False) -> None:
+        (count, size), self._low, self._width = cloud.shape, box.low, box.high - box.low
         unit = self._unit(cloud)
         self._mean, self._deviation = unit.mean(axis=0), unit.std(axis=0) + 1e-12
-        self._coordinates: list[_Coordinate] = []
-        features = _Features(*cloud.shape)
+        self._stretched, self._offset, self._scale = np.zeros(size, bool), *np.zeros((2, size))
+        self._linear, self._quadratic = np.zeros((size, size)), np.zeros((size, _pairs(size)))
+        standard, white = (unit - self._mean) / self._deviation, np.empty_like(unit)
         for i, column in enumerate(unit.T):
-            known = features.known
-            normal = known @ known.T + np.diag(features.penalties)
-            candidates = np.stack([column, ndtri(column)])
-            coefficients = np.linalg.solve(normal, known @ candidates.T).T
-            residuals = candidates - coefficients @ known
+            known = np.column_stack([np.ones(count), standard[:, :i], products(white[:, :i])])
+            penalties = np.r_[np.full(1 + i, 1e-6), np.full(_pairs(i), _RIDGE)]
+            candidates = np.column_stack([column, scipy.special.ndtri(column)])
+            fitted = np.linalg.solve(known.T @ known + np.diag(penalties), known.T @ candidates)
+            residuals = candidates - known @ fitted
             # Unseen points are predicted less well than those that were fitted.
-            scales = residuals.std(axis=1) * (1 + len(known) / len(cloud)) + 1e-12
-            gain = np.log(scales[0] / scales[1]) + _log_stretch(candidates[1]).mean()
-            best = int(gain > 0)
-            self._coordinates.append(_Coordinate(bool(best), coefficients[best], scales[best]))
-            features.add(residuals[best] / scales[best], self._standard(column, i))
+            scales = residuals.std(axis=0) * (1 + len(fitted) / count) + 1e-12
+            gain = np.log(scales[0] / scales[1]) + _log_stretch(candidates[:, 1]).mean()
+            best = int(unbounded or gain > 0)
+            self._stretched[i], self._scale[i] = best, scales[best]
+            self._offset[i], self._linear[i, :i] = fitted[0, best], fitted[1 : i + 1, best]
+            self._quadratic[i, : _pairs(i)] = fitted[i + 1 :, best]
+            white[:, i] = residuals[:, best] / scales[best]
 
     def whiten(self, position: Array) -> tuple[Array, Array]:
         """The points, and the log of the map's Jacobian at them, less a constant."""
-        features, white = _Features(*position.shape), np.empty_like(position)
-        log_jacobian = np.zeros(len(position))
-        for i, column in enumerate(self._unit(position).T):
-            unbounded, coefficients, scale = self._coordinates[i]
-            value = ndtri(column) if unbounded else column
-            log_jacobian += _log_stretch(value) if unbounded else 0
-            white[:, i] = (value - coefficients @ features.known) / scale
-            features.add(white[:, i], self._standard(column, i))
-        return white, log_jacobian
+        unit = self._unit(position)
+        value = np.where(self._stretched, scipy.special.ndtri(unit), unit)
+        white = value - self._offset - (unit - self._mean) / self._deviation @ self._linear.T
+        pairs, soft = np.empty((_pairs(len(self._scale)), len(unit))), np.empty(unit.T.shape)
+        for i, (row, scale) in enumerate(zip(self._quadratic, self._scale, strict=True)):
+            white[:, i] = (white[:, i] - row[: _pairs(i)] @ pairs[: _pairs(i)]) / scale
+            soft[i] = _REACH * np.tanh(white[:, i] / _REACH)
+            pairs[_pairs(i) : _pairs(i + 1)] = soft[: i + 1] * soft[i]
+        return white, _log_stretch(value) @ self._stretched
 
     def restore(self, white: Array) -> tuple[Array, Array]:
-        """The inverse of `whiten`, with the same Jacobian."""
-        features, unit = _Features(*white.shape), np.empty_like(white)
-        log_jacobian = np.zeros(len(white))
-        for i, (unbounded, coefficients, scale) in enumerate(self._coordinates):
-            value = coefficients @ features.known + scale * white[:, i]
-            unit[:, i] = ndtr(value) if unbounded else value
-            # Too close to the box to be told from it: the point counts as outside.
-            unit[unbounded & (abs(value) > 7), i] = -1
-            log_jacobian += _log_stretch(value) if unbounded else 0
-            features.add(white[:, i], self._standard(unit[:, i], i))
+        """The inverse of `whiten`, with the same Jacobian. It takes JAX arrays too."""
+        xp = namespace(white)
+        ndtr = (scipy.special if xp is np else import_module("jax.scipy.special")).ndtr
+        pull, stretched = xp.asarray(self._linear / self._deviation), xp.asarray(self._stretched)
+
+        def settle(i: int, value: Array) -> Array:
+            column = value[:, i, None]
+            return value + xp.where(stretched[i], ndtr(column), column) * pull[:, i]
+
+        value = products(white) @ self._quadratic.T + self._scale * white
+        value = repeat(settle, len(pull), value + self._offset - pull @ self._mean)
+        unit = xp.where(self._stretched, ndtr(value), value)
+        outside = (self._stretched & (abs(value) > _MAX_PROBIT)).any(axis=1)
+        log_jacobian = xp.where(outside, np.inf, _log_stretch(value) @ self._stretched)
         return self._low + self._width * unit, log_jacobian
 
     def _unit(self, position: Array) -> Array:
         return np.clip((position - self._low) / self._width, 1e-15, 1 - 1e-15)
 
-    def _standard(self, unit: Array, i: int) -> Array:
-        return (unit - self._mean[i]) / self._deviation[i]
 
-
-class _Features:
-    """What the coordinates so far offer to predict the next one with."""
-
-    def __init__(self, count: int, dimension: int) -> None:
-        self._rows = np.ones((1 + dimension * (dimension + 3) // 2, count))
-        self._soft = np.empty((dimension, count))
-        self.penalties, self._added = [1e-6], 0
-
-    @property
-    def known(self) -> Array:
-        return self._rows[: len(self.penalties)]
-
-    def add(self, white: Array, standard: Array) -> None:
-        i, first = self._added, len(self.penalties)
-        self._soft[i] = _REACH * np.tanh(white / _REACH)
-        self._rows[first] = standard
-        self._rows[first + 1 : first + i + 2] = self._soft[: i + 1] * self._soft[i]
-        self.penalties += [1e-6] + [_RIDGE] * (i + 1)
-        self._added += 1
+def _pairs(size: int) -> int:
+    return size * (size + 1) // 2
 
 
 def _log_stretch(probit: Array) -> Array:

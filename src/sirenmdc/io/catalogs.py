@@ -68,7 +68,13 @@ def write_events(
                 column[start : start + per_event] = values.astype(np.float32)
 
 
-def read_events(path: Path) -> Events:
+def count_events(path: Path) -> int:
+    with hdf5.reading(path, "events") as file:
+        return len(file["offsets"]) - 1
+
+
+def read_events(path: Path, count: int | None = None) -> Events:
+    """With a `count`, only the first so many, and their share of the observing time."""
     with hdf5.reading(path, "events") as file:
         offsets = file["offsets"][:].astype(np.int64)
         if len(offsets) < 2:
@@ -76,14 +82,15 @@ def read_events(path: Path) -> Events:
         columns = _columns(path, file, (*COORDINATES, "log_prior"))
         if offsets[0] != 0 or offsets[-1] != len(columns[0]) or np.any(np.diff(offsets) <= 0):
             raise UserError(f"{path}: offsets must rise from 0 to the number of samples")
-        samples = Draws(*(column.astype("f4")[:] for column in columns))
+        whole, offsets = len(offsets) - 1, offsets[: None if count is None else count + 1]
+        samples = Draws(*(column.astype("f4")[: offsets[-1]] for column in columns))
         if fault := _first_fault(samples):
             event = np.searchsorted(offsets, fault[0], side="right") - 1
             raise UserError(f"{path}: event {event} has {fault[1]}; mend or remove it")
         return Events(
             samples,
             offsets,
-            _positive(path, file, "observing_time_yr"),
+            _positive(path, file, "observing_time_yr") * ((len(offsets) - 1) / whole),
             _number(path, file, "snr_cut"),
             hdf5.text(file.attrs.get("challenge_id", "")),
         )

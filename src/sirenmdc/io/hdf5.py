@@ -48,19 +48,34 @@ def _opened_whole(target: Path | BytesIO) -> Iterator[h5py.File]:
 
 
 @contextmanager
-def reading(source: Path | bytes, kind: str) -> Iterator[h5py.File]:
-    name = source if isinstance(source, Path) else f"the {kind} file"
+def reading(source: Path | bytes, kind: str, called: str = "") -> Iterator[h5py.File]:
+    name = source if isinstance(source, Path) else called or f"the {kind} file"
     try:
         with h5py.File(existing(source) if isinstance(source, Path) else BytesIO(source)) as file:
             if (found := text(file.attrs.get("kind", "unknown"))) != kind:
                 raise UserError(f"{name}: its kind is {found!r}; give a file of kind {kind!r}")
             if (version := file.attrs["format_version"]) != FORMAT_VERSION:
                 raise UserError(f"{name}: format version {version} is unknown; upgrade sirenmdc")
+            if isinstance(source, bytes):
+                _check_self_contained(file, len(source), name)
             yield file
     except KeyError as error:
         raise UserError(f"{name} lacks part of the {kind} format: {error.args[0]}") from error
     except OSError as error:
         raise UserError(f"{name} is truncated or not HDF5; restore it, or make it again") from error
+
+
+def _check_self_contained(file: h5py.File, size: int, name: Path | str) -> None:
+    """A file from an archive may not read from the disk, nor unpack to more than it holds."""
+    links: list[tuple[str, Any]] = []
+    file.visititems_links(lambda *link: links.append(link))
+    if all(isinstance(link, h5py.HardLink) for _, link in links):
+        datasets = [file[path] for path, _ in links if isinstance(file[path], h5py.Dataset)]
+        if sum(one.nbytes for one in datasets) <= size and not any(
+            one.external or one.is_virtual for one in datasets
+        ):
+            return
+    raise UserError(f"{name} refers to more data than it holds; it is refused")
 
 
 def text(value: str | bytes) -> str:

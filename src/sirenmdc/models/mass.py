@@ -51,7 +51,10 @@ class PowerLawPeak(NamedTuple):
         norm = (root[cell] + (position - cell) * (root[cell + 1] - root[cell])) ** 2
         knee = self.m_low + self.delta_m
         norm *= xp.exp(self.beta * xp.log(xp.minimum(mass_1, knee)))
-        norm += _power_integral(self.beta, knee, xp.clip(mass_1, knee, self.m_high))
+        # Below the knee the rest of the norm is far smaller than this integral's rounding.
+        norm += (mass_1 > knee) * _power_integral(
+            self.beta, knee, xp.clip(mass_1, knee, self.m_high)
+        )
         return self._mixture(mass_1) / (norm * self._primary_norm())
 
     def secondary_factor(self, mass_2: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sirenmdc.audit import checks
 from sirenmdc.audit.calibration import trial
+from sirenmdc.config.fits import marginals
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
@@ -38,9 +39,12 @@ def conclude_calibration(config: Config, batches: Sequence[Path], folder: Path) 
     failed = np.isnan(quantiles).any(axis=1)
     if failed.all():
         raise UserError("every fit failed; raise injections.count, or narrow the priors")
-    ranks = dict(zip(NAMES, quantiles[~failed].T, strict=True))
+    priors = marginals(config.priors)
+    ranks = {k: quantiles[~failed, i] for i, k in enumerate(NAMES) if not priors[k].is_fixed}
     results = [
-        checks.uniformity("The truth's quantile in the posterior", NAMES, list(ranks.values())),
+        checks.uniformity(
+            "The truth's quantile in the posterior", list(ranks), list(ranks.values())
+        ),
         # Leaving out the fits that failed would select on the data.
         Check(
             "Convergence",

@@ -1,42 +1,82 @@
-"""From an events file and an injections file to a likelihood, or to a posterior."""
+"""From an events file and an injections file to a posterior."""
 
-import time
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from numpy.linalg import LinAlgError
+from tqdm import tqdm
 
-from sirenmdc.config.schema import Config
+from sirenmdc import __version__
+from sirenmdc.choices import Method
+from sirenmdc.config.fits import FitSettings
+from sirenmdc.inference import assessment
 from sirenmdc.inference.estimators import ESTIMATORS
-from sirenmdc.inference.fit import fit
+from sirenmdc.inference.fit import fit, one_blas_thread
+from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.inference.prior import Prior
+from sirenmdc.inference.run import Run
 from sirenmdc.inference.target import FitError
 from sirenmdc.io.catalogs import NoneFoundError, read_events, read_injections
-from sirenmdc.io.files import sha256
+from sirenmdc.io.files import existing, sha256
 from sirenmdc.io.posterior import Posterior
-from sirenmdc.randomness import generator
+from sirenmdc.models.parameters import NAMES
 
 
-def fit_files(events_file: Path, injections_file: Path, method: str, config: Config) -> Posterior:
-    """A fit that fails comes back with its reason, and without samples."""
-    began = time.perf_counter()
-    events = read_events(events_file)
-    attributes: dict[str, Any] = {
-        "method": method,
-        "sampler": config.fit.sampler,
-        "snr_cut": events.snr_cut,
-        "n_events": len(events.offsets) - 1,
-        "challenge_id": events.challenge_id,
-        "settings": {"priors": config.bounds, "seed": config.seed} | config.fit.model_dump(),
-    }
-    prior, rng = Prior(config.bounds), generator(config.seed, "fit")
-    try:
-        likelihood = ESTIMATORS[method].of(events, read_injections(injections_file, events.snr_cut))
-        del events  # The likelihood has its own copy of the samples.
-        attributes["kernel"] = likelihood.kernel
-        samples, diagnostics = fit(likelihood, prior, config.fit.effective_samples, rng)
-    except (FitError, NoneFoundError, LinAlgError) as error:
-        samples, diagnostics, attributes["failure"] = {}, {}, str(error)
-    attributes["inputs"] = {"events": sha256(events_file), "injections": sha256(injections_file)}
-    attributes |= {"converged": bool(samples), "wall_time_s": time.perf_counter() - began}
-    return Posterior(samples, diagnostics, attributes)
+@contextmanager
+def fit_files(
+    events_file: Path,
+    injections_file: Path,
+    settings: FitSettings,
+    output: Path,
+    variant: str | None = None,
+) -> Iterator[Posterior]:
+    """A fit that fails comes back with its reason, and without samples.
+
+    Checkpoints lie beside the output, and go once the block that writes it has ended.
+    """
+    files = {"events": events_file, "injections": injections_file}
+    inputs = {name: sha256(existing(path)) for name, path in files.items()}
+    key = sha256(json.dumps([inputs, settings.plain(), __version__]).encode())
+    checkpoints = output.with_name(f".{output.name}.checkpoints")
+    label = "-".join(filter(None, [settings.method, variant]))
+    with tqdm(desc=label, unit=" calls", unit_scale=True, mininterval=5, delay=5) as progress:
+        run = Run.start(settings.seed, checkpoints / key[:16], progress).at(settings.method)
+        events = read_events(events_file)
+        progress.set_description(f"{label}, S/N > {events.snr_cut:g}", refresh=False)
+        attributes: dict[str, Any] = {
+            "method": settings.method,
+            "variant": variant or "",
+            "sampler": settings.sampler,
+            "snr_cut": events.snr_cut,
+            "n_events": len(events.offsets) - 1,
+            "challenge_id": events.challenge_id,
+            "settings": settings.plain(),
+            "inputs": inputs,
+        }
+        try:
+            injections = read_injections(injections_file, events.snr_cut)
+            full = ESTIMATORS[settings.method].of(events, injections)
+            del events, injections  # The likelihood has its own copy of them.
+            attributes["kernel"] = full.kernel
+            with one_blas_thread():
+                posterior = _assessed(full, settings, run)
+        except (FitError, NoneFoundError, LinAlgError) as error:
+            posterior, attributes["failure"] = Posterior({}, {}, {}, {}, {}), str(error)
+    attributes |= {"converged": bool(posterior.samples), "wall_time_s": run.seconds}
+    yield posterior._replace(attributes=attributes)
+    shutil.rmtree(checkpoints, ignore_errors=True)
+
+
+def _assessed(full: MonteCarlo, settings: FitSettings, run: Run) -> Posterior:
+    points, diagnostics, _ = result = fit(full, settings, run)
+    diagnostics["likelihood_calls"] = run.calls
+    diagnostics |= assessment.monte_carlo_shifts(full, Prior(settings.priors), points, run)
+    events = assessment.event_summaries(full)
+    if settings.method != Method.LATENT:
+        events |= assessment.event_likelihoods(full, points, run)
+    samples = dict(zip(NAMES, points.T, strict=True))
+    return Posterior(samples, diagnostics, events, assessment.predictions(result, run), {})

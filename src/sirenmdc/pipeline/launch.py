@@ -1,5 +1,6 @@
 """Run a workflow in its folder."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import locked, write_bytes
 from sirenmdc.pipeline.jobs import LAST_ERROR
-from sirenmdc.pipeline.startup import start, start_open
+from sirenmdc.pipeline.startup import CHECKED_VARIABLE, start, start_open
 
 _SNAKEFILES = {
     "run": "Snakefile",
@@ -46,8 +47,11 @@ def run_workflow(name: str, config: Config, root: Path, arguments: Sequence[str]
             *("--quiet", "rules", "host", "--nolock"),
             *arguments,
         ]
+        environment = os.environ | {CHECKED_VARIABLE: config.digest()}
         # Snakemake holds the lock too, in case it outlives this process.
-        with subprocess.Popen(list(map(str, command)), pass_fds=[lock]) as snakemake:
+        with subprocess.Popen(
+            list(map(str, command)), pass_fds=[lock], env=environment
+        ) as snakemake:
             handler = signal.signal(signal.SIGTERM, lambda *_: snakemake.send_signal(signal.SIGINT))
             try:
                 status = snakemake.wait()

@@ -5,7 +5,10 @@ from pathlib import Path
 from sirenmdc.blinding.challenge import OPEN_TRUTH
 from sirenmdc.blinding.submission import Submission, read_submission
 from sirenmdc.blinding.unblinding import Unblinding, unblind
+from sirenmdc.config.fits import FIXED_OM0
+from sirenmdc.pipeline.refitting import Refit
 from sirenmdc.report.page import Provenance, write_report
+from sirenmdc.report.story import Story
 
 
 def analysts_report(submission_file: Path, folder: Path) -> Path:
@@ -16,11 +19,21 @@ def analysts_report(submission_file: Path, folder: Path) -> Path:
 
 
 def custodians_report(
-    submission_file: Path, key: Path | None, expected_id: str | None, folder: Path
+    submission_file: Path,
+    key: Path | None,
+    expected_id: str | None,
+    folder: Path,
+    refit_from: Path | None = None,
 ) -> Path:
     submission = read_submission(submission_file)
+    refit = Refit(submission.fits, refit_from) if refit_from else None
     folder.mkdir(parents=True, exist_ok=True)
-    return _write(submission, unblind(submission, key, expected_id), folder)
+    opened = unblind(submission, key, expected_id)
+    if refit:
+        others = [fit for fit in submission.fits if fit.variant != FIXED_OM0]
+        at_truth = refit.at(opened.truth.values["Om0"], folder / "refit" / "posterior.h5")
+        submission = submission._replace(fits=[*others, at_truth])
+    return _write(submission, opened, folder)
 
 
 def _write(submission: Submission, opened: Unblinding | None, folder: Path) -> Path:
@@ -33,6 +46,11 @@ def _write(submission: Submission, opened: Unblinding | None, folder: Path) -> P
         after_unblinding=opened is not None and opened.after_unblinding,
         source_count=opened.truth.source_count if opened else None,
     )
-    return write_report(
-        submission.fits, opened.truth.values if opened else None, provenance, folder
+    story = Story(
+        submission.fits,
+        record.settings["observing_time_yr"],
+        submission.observed_snr,
+        submission.bench,
+        *((opened.truth.values, opened.truth.sources) if opened else ()),
     )
+    return write_report(story, provenance, folder)

@@ -8,6 +8,7 @@ import numpy as np
 from sirenmdc.audit import truths
 from sirenmdc.blinding import keys, sealing
 from sirenmdc.blinding.challenge import OBSERVATIONS, Challenge, Layout, check_unchanged
+from sirenmdc.blinding.delivery import check_deliverable
 from sirenmdc.blinding.fiducial import draw_fiducial, source_ceiling
 from sirenmdc.blinding.submission import read_submission
 from sirenmdc.blinding.vault import Vault
@@ -18,6 +19,8 @@ from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.catalogs import check_cut
 
+CHECKED_VARIABLE = "SIRENMDC_CHECKED_CONFIG"
+"""The digest of a config for which the launcher has just called `start`."""
 _HIGH_RATE = 30.0
 """Gpc^-3 yr^-1: the upper end of what GWTC-3 allows for R0."""
 _OUTPUTS = {
@@ -31,6 +34,8 @@ _OUTPUTS = {
 def start(config: Config, root: Path) -> None:
     """Refuse what is bound to fail, and finish an interrupted delivery or wipe."""
     layout = Layout(root)
+    for fit in config.fits:
+        config.of_fit(fit.method, fit.variant).check_installed()
     if layout.public.exists():
         _resume_sealed(config, layout)
     else:
@@ -58,6 +63,7 @@ def start_open(workflow: str, config: Config, root: Path) -> None:
     if workflow == "audit":
         truths.check_points(config, [truths.audited_point(config)])
     else:
+        config.of_fit(config.methods[0]).check_installed()
         indices = range(config.calibration.challenges)
         truths.check_points(config, (truths.calibration_point(config, i) for i in indices))
     if config.snr.backend == "gwfast" or (workflow == "audit" and config.audit.gwfast):
@@ -100,7 +106,7 @@ def _check_unsealed(config: Config, layout: Layout) -> None:
     else:
         # A throwaway draw: settings that allow none must not get locked.
         draw_fiducial(config.fiducial, config.bounds, np.random.default_rng(0))
-    sealing.check_deliverable(sealing.delivery_folders(config, layout), layout)
+    check_deliverable(config, layout)
     if config.snr.backend == "gwfast":
         gwfast.interpreter()
 

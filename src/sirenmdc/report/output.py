@@ -14,10 +14,10 @@ from sirenmdc import __version__
 from sirenmdc.io.files import write_bytes
 
 
-def save_figure(figure: Figure, folder: Path, name: str, dpi: int = 150) -> str:
+def save_figure(figure: Figure, folder: Path, name: str) -> str:
     """Write figures/<name> as PDF and PNG, and give the PNG as a URL for a page to hold."""
     for suffix in "pdf", "png":
-        figure.savefig(image := BytesIO(), format=suffix, dpi=dpi)
+        figure.savefig(image := BytesIO(), format=suffix, dpi=150)
         write_bytes(folder / "figures" / f"{name}.{suffix}", image.getvalue())
     return "data:image/png;base64," + b64encode(image.getvalue()).decode()
 

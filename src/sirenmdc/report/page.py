@@ -1,17 +1,40 @@
 """One self-contained HTML page, with its figures and numbers beside it."""
 
-from collections.abc import Sequence
-from math import floor, log10
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sirenmdc.io.posterior import Posterior
-from sirenmdc.models.parameters import PARAMETERS
-from sirenmdc.report.figures import corner_plot, expansion_plot
-from sirenmdc.report.output import save_figure, save_page
-from sirenmdc.report.statistics import Truth, label, summarise
+import matplotlib
+import pandas as pd
 
-_FIGURES = {"hubble": (expansion_plot, 150), "corner": (corner_plot, 110)}
+from sirenmdc.io.files import write_bytes
+from sirenmdc.models.parameters import PARAMETERS
+from sirenmdc.report import judgement, statistics
+from sirenmdc.report.figures import (
+    STYLE,
+    catalogue,
+    corners,
+    cuts,
+    hubble,
+    maps,
+    predictive,
+    timing,
+)
+from sirenmdc.report.latex import parameter_table
+from sirenmdc.report.output import save_figure, save_page
+from sirenmdc.report.statistics import summarise
+from sirenmdc.report.story import Story, label
+
+_FIGURES = {
+    "catalogue": catalogue.catalogue_plot,
+    "timing": timing.timing_plot,
+    "corner": corners.corner_plot,
+    "cuts": cuts.cuts_plot,
+    "hubble": hubble.hubble_plot,
+    "maps": maps.maps_plot,
+    "fixed-corner": corners.fixed_corner_plot,
+    "fixed-maps": maps.fixed_maps_plot,
+    "predictive": predictive.predictive_plot,
+}
 
 
 class Provenance(NamedTuple):
@@ -23,29 +46,51 @@ class Provenance(NamedTuple):
     source_count: int | None
 
 
-def write_report(
-    fits: Sequence[Posterior], truth: Truth, provenance: Provenance, folder: Path
-) -> Path:
-    """Write index.html, summary.json and figures/. Without a truth, the report is blinded."""
-    fits = sorted(fits, key=lambda fit: (fit.attributes["snr_cut"], fit.attributes["method"]))
-    good = [fit for fit in fits if fit.converged]
+def write_report(story: Story, provenance: Provenance, folder: Path) -> Path:
+    """Write index.html, summary.json and figures/."""
+    truth = story.truth
     summary: dict[str, Any] = provenance._asdict() | {
         "truth": truth,
-        "fits": [summarise(fit, truth) for fit in good],
-        "failed_fits": [summarise(fit, truth) for fit in fits if not fit.converged],
+        "verdict": judgement.judge(story),
+        "fits": [summarise(fit, truth) for fit in story.results],
+        "failed_fits": [summarise(fit, truth) for fit in story.ordered if not fit.converged],
+        "cuts": [{"snr_cut": k} | statistics.hubble_figures(v) for k, v in story.pooled.items()],
+        "fixed_Om0": summarise(story.fixed, truth) if story.fixed else None,
     }
+    for name in *_FIGURES, "parameters":
+        for suffix in "pdf", "png", "csv", "tex":
+            (folder / "figures" / f"{name}.{suffix}").unlink(missing_ok=True)
     images = {}
-    for name, (plot, dpi) in _FIGURES.items():
-        if good:
-            images[name] = save_figure(plot(good, truth), folder, name, dpi)
-        else:
-            for stale in folder.glob(f"figures/{name}.*"):
-                stale.unlink()
-    columns = list(zip(map(label, good), summary["fits"], good, strict=True))
-    extras = {"columns": columns, "parameters": PARAMETERS, "images": images, "rounded": _rounded}
-    return save_page("report.html", summary, folder, **extras)
+    with matplotlib.rc_context(STYLE):
+        for name, draw in _FIGURES.items():
+            if plot := draw(story):
+                images[name] = save_figure(plot.figure, folder, name)
+                _save_numbers(plot.numbers, folder, name)
+    if story.results:
+        write_bytes(
+            folder / "figures/parameters.tex", parameter_table(story.results, truth).encode()
+        )
+        rows = [
+            {"fit": label(fit), "parameter": name} | numbers
+            for fit, entry in zip(story.results, summary["fits"], strict=True)
+            for name, numbers in entry["parameters"].items()
+        ]
+        _save_numbers(pd.DataFrame(rows), folder, "parameters")
+    extras = {
+        "story": story,
+        "label": label,
+        "parameters": PARAMETERS,
+        "images": images,
+        "limits": judgement,
+    }
+    helpers = {
+        "interval": statistics.interval,
+        "rounded": statistics.rounded,
+        "band": statistics.Band.of,
+    }
+    return save_page("report.html", summary, folder, **extras, **helpers)
 
 
-def _rounded(value: float, error: float) -> str:
-    """To the second significant digit of the error."""
-    return f"{value:.{max(0, 1 - floor(log10(error or 1)))}f}"
+def _save_numbers(table: pd.DataFrame, folder: Path, name: str) -> None:
+    text = table.to_csv(index=False, float_format="%.6g")
+    write_bytes(folder / "figures" / f"{name}.csv", text.encode())

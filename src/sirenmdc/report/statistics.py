@@ -1,64 +1,135 @@
 """The numbers in a report."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from math import floor, log10
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import gaussian_kde
 
 from sirenmdc.arrays import Array
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.cosmology import FlatLCDM
 from sirenmdc.models.parameters import NAMES
+from sirenmdc.models.population import Population
+from sirenmdc.report.story import Samples
 
 Truth = Mapping[str, float] | None
 ONE_SIGMA = (0.158655, 0.5, 0.841345)
-REDSHIFTS = np.linspace(0, 4, 201)
+REDSHIFTS = np.arange(401) / 100
+MASSES = np.geomspace(2, 200, 400)
+_MIDDLE = (REDSHIFTS > 0.7) & (REDSHIFTS < 1.8)
+_CURVES = 400
+_PIVOT = 1.5
 
 
-class Expansion(NamedTuple):
-    """H(z) at `REDSHIFTS`: the median and the 68% interval."""
+class Band(NamedTuple):
+    """A median, and the 68% interval about it."""
 
     low: Array
     median: Array
     high: Array
 
     @classmethod
-    def of(cls, fit: Posterior) -> "Expansion":
-        cosmologies = FlatLCDM(*(fit.samples[name][:, None] for name in FlatLCDM._fields))
-        return cls(*np.quantile(cosmologies.hubble(REDSHIFTS), ONE_SIGMA, axis=0))
+    def of(cls, draws: Array) -> "Band":
+        return cls(*np.quantile(draws, ONE_SIGMA, axis=0))
+
+    @property
+    def half_width(self) -> Array:
+        return (self.high - self.low) / 2
 
     @property
     def precision(self) -> Array:
-        """Half the interval's width, over the median."""
-        return (self.high - self.low) / (2 * self.median)
+        return self.half_width / self.median
+
+    def figure_of_merit(self, grid: Array) -> float:
+        """The inverse of its area."""
+        area = np.trapezoid(self.high - self.low, grid)
+        return float(1 / area) if area > 0 else np.nan
 
 
-def label(fit: Posterior) -> str:
-    return f"{fit.attributes['method']}, S/N > {fit.attributes['snr_cut']:g}"
+def expansion(samples: Samples) -> Band:
+    """H(z) at `REDSHIFTS`."""
+    return Band.of(FlatLCDM(samples["H0"][:, None], samples["Om0"][:, None]).hubble(REDSHIFTS))
+
+
+def mass_curve(population: Population) -> Array:
+    return population.mass.primary(MASSES)
+
+
+def rate_curve(population: Population, z: Array = REDSHIFTS) -> Array:
+    """Eq. 13 of the study."""
+    return population.redshift_rate(z, population.cosmology.luminosity_distance(z))
+
+
+def predicted(samples: Samples, curve: Callable[[Population], Array]) -> Band:
+    rows = np.linspace(0, len(samples["H0"]) - 1, _CURVES).astype(int)
+    return Band.of([curve(Population.at({k: samples[k][row] for k in NAMES})) for row in rows])
+
+
+class CosmologyDensity:
+    """Of (H0, Om0). It is estimated in (ln H(1.5), Om0), where the ridge is nearly straight."""
+
+    def __init__(self, samples: Samples) -> None:
+        self._kde = gaussian_kde(self._straight(samples["H0"], samples["Om0"]))
+        self._at_samples = self(samples["H0"], samples["Om0"])
+
+    def __call__(self, H0: Array, Om0: Array) -> Array:
+        return self._kde(self._straight(H0.ravel(), Om0.ravel())).reshape(H0.shape) / H0
+
+    def level(self, share: float) -> float:
+        """The density above which that share of the posterior lies."""
+        return float(np.quantile(self._at_samples, 1 - share))
+
+    def figure_of_merit(self) -> float:
+        """The inverse of the 68% region's area."""
+        return float(1 / np.mean((self._at_samples > self.level(0.6827)) / self._at_samples))
+
+    @staticmethod
+    def _straight(H0: Array, Om0: Array) -> Array:
+        return np.stack([np.log(FlatLCDM(H0, Om0).hubble(_PIVOT)), Om0])
+
+
+def hubble_figures(samples: Samples) -> dict[str, Any]:
+    precision = expansion(samples).precision
+    return {
+        "best_hubble": {"z": REDSHIFTS[precision.argmin()], "precision": precision.min()},
+        "mean_hubble_precision": precision[_MIDDLE].mean(),
+    }
 
 
 def summarise(fit: Posterior, truth: Truth) -> dict[str, Any]:
     """One fit's entry in summary.json."""
     entry = {
-        "snr_cut": float(fit.attributes["snr_cut"]),
+        "snr_cut": fit.snr_cut,
         "method": str(fit.attributes["method"]),
-        "variant": None,
+        "variant": fit.variant,
         "team": None,
         "n_events": int(fit.attributes["n_events"]),
     }
     if not fit.converged:
         return entry | {"failure": str(fit.attributes["failure"])}
-    precision = Expansion.of(fit).precision
-    return entry | {
-        "effective_samples": float(np.min(fit.diagnostics["effective_samples"])),
-        "best_hubble": {"z": REDSHIFTS[precision.argmin()], "precision": precision.min()},
-        "parameters": {
-            name: _marginal(fit.samples[name], truth[name] if truth else None) for name in NAMES
-        },
-    }
+    entry["effective_samples"] = float(np.min(fit.diagnostics["effective_samples"]))
+    parameters = {k: _marginal(fit.samples[k], truth[k] if truth else None) for k in NAMES}
+    return entry | hubble_figures(fit.samples) | {"parameters": parameters}
 
 
-def _marginal(samples: Array, true: float | None) -> dict[str, float]:
-    low, median, high = np.quantile(samples, ONE_SIGMA)
-    numbers = {"median": median, "std": samples.std(), "low": low, "high": high}
-    return numbers if true is None else numbers | {"truth_quantile": np.mean(samples < true)}
+def rounded(value: float, error: float) -> str:
+    """To the second significant digit of the error."""
+    return f"{value:.{max(0, 1 - floor(log10(error)))}f}" if error > 0 else f"{value:.4g}"
+
+
+def interval(samples: Array) -> tuple[str, str, str]:
+    """The median, and how far the 68% interval reaches above and below it, as text."""
+    band = Band.of(samples)
+    median, above, below = band.median, band.high - band.median, band.median - band.low
+    error = band.half_width
+    return rounded(median, error), rounded(above, error), rounded(below, error)
+
+
+def _marginal(samples: Array, true: float | None) -> dict[str, float | None]:
+    is_free = np.ptp(samples) > 0
+    numbers = Band.of(samples)._asdict() | {"std": samples.std() if is_free else 0.0}
+    if true is not None:
+        numbers["truth_quantile"] = np.mean(samples < true) if is_free else None
+    return numbers

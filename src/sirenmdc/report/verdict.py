@@ -7,7 +7,7 @@ from typing import Any
 
 from sirenmdc.arrays import Array
 from sirenmdc.io.verdicts import Check
-from sirenmdc.report.figures import rank_plot
+from sirenmdc.report.figures.ranks import rank_plot
 from sirenmdc.report.output import save_figure, save_page
 
 

@@ -1,0 +1,24 @@
+"""The names that the config and the command line both accept."""
+
+from enum import StrEnum
+
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
+"""Of a method or a variant: safe in a path, a figure and a spreadsheet."""
+
+
+class Method(StrEnum):
+    MC = "mc"
+    KDE = "kde"
+    LATENT = "latent"
+
+
+class Sampler(StrEnum):
+    SMC = "smc"
+    EMCEE = "emcee"
+    POCOMC = "pocomc"
+    NUTS = "nuts"
+
+
+class Backend(StrEnum):
+    JAX = "jax"
+    GWFAST = "gwfast"

@@ -1,0 +1,51 @@
+"""The command that measures what the methods cost."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from sirenmdc.choices import Method
+from sirenmdc.errors import UserError
+
+_SIZES = (1000, 3000, 10_000, 30_000, 100_000)
+
+
+def bench(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A challenge that has its catalogues.")],
+    size: Annotated[
+        list[int] | None, Option(min=10, help="A number of events; repeat it for several.")
+    ] = None,
+    method: Annotated[
+        list[Method] | None, Option(case_sensitive=False, help="By default the config's.")
+    ] = None,
+    config: Annotated[
+        Path | None, Option(help="Its methods, priors, fit and seed are used.")
+    ] = None,
+) -> None:
+    """Time calls and whole fits on parts of the largest catalogue, for the report's next run."""
+    import numpy as np
+
+    from sirenmdc.config.loading import load
+    from sirenmdc.config.schema import Config
+    from sirenmdc.io.bench import FILE_NAME, Bench
+    from sirenmdc.io.catalogs import count_events
+    from sirenmdc.io.files import existing
+    from sirenmdc.pipeline.benching import measurements
+
+    settings = load(config) if config else Config()
+    injections = existing(folder / "injections/injections.h5")
+    counts = {count_events(path): path for path in folder.glob("catalogs/*/events.h5")}
+    most = max(counts, default=0)
+    sizes = sorted(set(size or [*(n for n in _SIZES if n < most), max(most, 1)]))
+    if sizes[-1] > most:
+        raise UserError(f"the largest catalogue in {folder} has {most} events; ask for no more")
+    fits = [settings.of_fit(name) for name in dict.fromkeys(method or settings.methods)]
+    for one in fits:
+        one.check_installed()
+    rows = []
+    print("method    events   ms a call   s a fit   peak GB")
+    for row in measurements(counts[most], injections, fits, sizes):
+        rows.append(row)
+        print(f"{row[0]:8}{row[1]:8}{1e3 * row[2]:12.3g}{row[3]:10.0f}{row[4]:10.1f}", flush=True)
+        Bench(*map(np.array, zip(*rows, strict=True))).write(folder / FILE_NAME, {})

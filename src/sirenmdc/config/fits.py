@@ -1,0 +1,193 @@
+"""The settings of a fit: priors, the sampler's options, and named variants of both."""
+
+import re
+from importlib.util import find_spec
+from math import inf
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
+
+from sirenmdc.choices import NAME_PATTERN, Method, Sampler
+from sirenmdc.config.fields import (
+    FORM,
+    ByName,
+    Count,
+    Cuts,
+    Lower,
+    Methods,
+    Range,
+    Section,
+    respelt,
+    within_model,
+)
+from sirenmdc.errors import UserError
+from sirenmdc.models.marginal import Marginal
+from sirenmdc.models.parameters import PARAMETERS
+
+FIXED_OM0 = "fixed-Om0"
+"""The variant that `fixed_Om0` makes."""
+
+
+class Gaussian(Section):
+    mean: float
+    sigma: float = Field(gt=0)
+    range: Range | None = None  # by default, that of the default prior
+
+
+def _form(prior: Any) -> str | None:
+    if isinstance(prior, bool) or prior is None:
+        return None
+    if isinstance(prior, dict | Gaussian):
+        return f"{FORM}gaussian"
+    return FORM + ("uniform" if isinstance(prior, list | tuple) else "fixed")
+
+
+def marginals(priors: dict[str, Any]) -> dict[str, Marginal]:
+    """Every hyperparameter's prior, in the order of `NAMES`."""
+    result = {}
+    for name, parameter in PARAMETERS.items():
+        prior = priors.get(name, parameter.prior)
+        if isinstance(prior, Gaussian):
+            result[name] = Marginal(*(prior.range or parameter.prior), prior.mean, prior.sigma)
+        else:
+            result[name] = Marginal(*prior) if isinstance(prior, tuple) else Marginal(prior, prior)
+    return result
+
+
+def sampled(priors: dict[str, Marginal]) -> list[str]:
+    """The free parameters but R0, which is integrated out."""
+    return [name for name, prior in priors.items() if not prior.is_fixed and name != "R0"]
+
+
+def _check_priors(priors: dict[str, Any]) -> dict[str, Any]:
+    for name, (low, high, mean, sigma) in marginals(priors).items():
+        within_model({name: (low, high)})
+        if sigma < inf and not low <= mean <= high:
+            raise ValueError(
+                f"the mean of {name}, {mean:g}, is outside {low:g} to {high:g}; give its range"
+            )
+    return priors
+
+
+_Prior = Annotated[
+    Annotated[float, Tag(f"{FORM}fixed")]
+    | Annotated[Range, Tag(f"{FORM}uniform")]
+    | Annotated[Gaussian, Tag(f"{FORM}gaussian")],
+    Discriminator(
+        _form,
+        custom_error_type="prior",
+        custom_error_message="write a number, [low, high], or {mean: M, sigma: S}",
+    ),
+]
+Priors = Annotated[dict[str, _Prior], ByName, AfterValidator(_check_priors)]
+
+
+def _not_nuts(sampler: str) -> str:
+    if sampler == Sampler.NUTS:
+        raise ValueError("this is the sampler of mc and kde; latent always uses nuts, so remove it")
+    return sampler
+
+
+class Fit(Section):
+    sampler: Annotated[Sampler, Lower, AfterValidator(_not_nuts)] = Field(
+        default=Sampler.SMC, validate_default=True
+    )
+    effective_samples: Count = Field(default=1000, ge=100, le=100_000)
+    compress: bool = True
+    event_guard: bool = False
+
+
+def _changes_to_fit(options: Any) -> dict[str, Any]:
+    return Fit.model_validate(respelt(options, Fit.model_fields)).model_dump(exclude_unset=True)
+
+
+class Variant(Section):
+    """What is not given is the challenge's own."""
+
+    priors: Priors = {}
+    fit: Annotated[dict[str, Any], BeforeValidator(_changes_to_fit)] = {}
+    methods: Methods | None = None
+    snr_cuts: Cuts | None = None
+
+
+def _check_names(variants: Any) -> Any:
+    names = list(variants) if isinstance(variants, dict) else []
+    for name in map(str, names):
+        if name.lower() == FIXED_OM0.lower():
+            raise ValueError(f"{name!r} is the variant that fixed_Om0 makes; choose another name")
+        if not re.fullmatch(NAME_PATTERN, name):
+            raise ValueError(f"{name!r} names a folder; use up to 40 letters, digits, - and _")
+    if len({str(name).lower() for name in names}) < len(names):
+        raise ValueError("two names differ only in letter case; rename one")
+    return {str(name): variants[name] for name in names} if names else variants or {}
+
+
+Variants = Annotated[dict[str, Variant], BeforeValidator(_check_names), Field(max_length=100)]
+
+
+class FitName(NamedTuple):
+    snr_cut: float
+    method: str
+    variant: str | None
+
+    @property
+    def folder(self) -> str:
+        return f"fits/snr{self.snr_cut:.12g}/{self.method}" + f"-{self.variant}" * bool(
+            self.variant
+        )
+
+
+class FitSettings(NamedTuple):
+    """All that one fit depends on, besides its data."""
+
+    method: str
+    priors: dict[str, Marginal]
+    sampler: str
+    effective_samples: int
+    compress: bool
+    event_guard: bool
+    seed: int
+
+    @classmethod
+    def of(cls, method: str, priors: dict[str, Marginal], options: Fit, seed: int) -> "FitSettings":
+        settings = cls(str(method), priors, **options.model_dump(), seed=seed)
+        if method == Method.LATENT:
+            return settings._replace(sampler=Sampler.NUTS.value, event_guard=False)
+        return settings
+
+    def with_sampler(self, sampler: str) -> "FitSettings":
+        if (sampler == Sampler.NUTS) != (self.method == Method.LATENT):
+            raise UserError(
+                f"{self.method} cannot be sampled by {sampler}: latent takes nuts, "
+                "and the others take smc, emcee or pocomc"
+            )
+        settings = self._replace(sampler=sampler)
+        settings.check_installed()
+        return settings
+
+    def check_installed(self) -> None:
+        if self.sampler == Sampler.POCOMC and not find_spec("pocomc"):
+            raise UserError(
+                "the pocomc sampler needs an extra; install sirenmdc[pocomc] "
+                "(in a checkout, `uv sync --extra pocomc`), or choose smc"
+            )
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "FitSettings":
+        """With mc and the default sampler, which need no extra."""
+        forms = {
+            name: {"range": prior[:2], "mean": prior[2], "sigma": prior[3]}
+            if prior[2:]
+            else prior[0]
+            if prior[0] == prior[1]
+            else prior
+            for name, prior in plain["priors"].items()
+        }
+        priors = marginals(Variant.model_validate({"priors": forms}).priors)
+        options = Fit(effective_samples=plain["effective_samples"])
+        return cls.of(Method.MC, priors, options, int(plain["seed"]))
+
+    def plain(self) -> dict[str, Any]:
+        """As JSON holds them. A prior is [low, high], and then a Gaussian's mean and sigma."""
+        priors = {k: list(v if v.sigma < inf else v[:2]) for k, v in self.priors.items()}
+        return self._asdict() | {"priors": priors}

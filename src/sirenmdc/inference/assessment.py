@@ -1,0 +1,64 @@
+"""What follows once a fit has its samples: its Monte Carlo noise, and the report's numbers."""
+
+from functools import partial
+
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.inference import shifts
+from sirenmdc.inference.fit import Result
+from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.predictive import predictive_check
+from sirenmdc.inference.prior import Prior
+from sirenmdc.inference.run import Run, State
+from sirenmdc.inference.tables import BATCH
+from sirenmdc.io.catalogs import COORDINATES
+from sirenmdc.models.parameters import NAMES
+
+N_DRAWS = 7 * BATCH
+
+
+def monte_carlo_shifts(full: MonteCarlo, prior: Prior, points: Array, run: Run) -> State:
+    """The rms shift of each hyperparameter over other samples, and over other injections."""
+    run.describe("Monte Carlo noise")
+
+    def work(rng: np.random.Generator) -> State:
+        probe = shifts.Probe.of(prior.coordinates(points), np.arange(len(points)), rng)
+        result = np.zeros((2, len(NAMES)))
+        for row, errors in zip(
+            result, (shifts.sample_errors, shifts.injection_errors), strict=True
+        ):
+            row[prior.free] = probe.rms(errors(full, points[probe.rows], rng))
+        return {"shift_from_samples": result[0], "shift_from_injections": result[1]}
+
+    return run.at("shifts").once(work)
+
+
+def event_summaries(full: MonteCarlo) -> State:
+    """Where each event lies: the geometric means of its samples."""
+    starts, counts = full.events.offsets[:-1], np.diff(full.events.offsets)
+    means = (np.add.reduceat(column, starts, dtype=float) / counts for column in full.events[:3])
+    return dict(zip(COORDINATES, map(np.exp, means), strict=True))
+
+
+def event_likelihoods(full: MonteCarlo, points: Array, run: Run) -> State:
+    """Eq. 17 of the study, as (draw, event), at the rows `sample` of the posterior's samples."""
+    run.describe("each event's likelihood")
+    rows = _spread(len(points))
+
+    def work(batch: Array, _: np.random.Generator) -> State:
+        share = full.selection(batch).n_expected[:, None] / full.n_events
+        return {"terms": (full.event_terms(batch) - share).astype(np.float32)}
+
+    batches = np.split(points[rows], range(BATCH, len(rows), BATCH))
+    parts = [run.at("events", i).once(partial(work, one))["terms"] for i, one in enumerate(batches)]
+    return {"sample": rows, "log_likelihood": np.concatenate(parts)}
+
+
+def predictions(result: Result, run: Run) -> State:
+    points = result.points[_spread(len(result.points))]
+    return predictive_check(result.compressed, points, run.rng("predictive"))
+
+
+def _spread(count: int) -> Array:
+    return np.linspace(0, count - 1, min(N_DRAWS, count)).astype(int)

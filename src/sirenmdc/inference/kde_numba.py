@@ -1,0 +1,80 @@
+"""Each event's kernel density in redshift, integrated against the rate, as loops for CPUs."""
+
+import numpy as np
+from numba import njit, prange
+
+from sirenmdc.arrays import Array
+from sirenmdc.inference import smoothing
+from sirenmdc.inference.lookups_numba import (
+    FAST,
+    at_point,
+    for_loops,
+    look_up,
+    mass_weight,
+    rows,
+    words,
+)
+from sirenmdc.inference.nodes import Nodes
+from sirenmdc.inference.smoothing import KERNEL_NODES, KERNEL_WEIGHTS, N_BINS
+from sirenmdc.inference.tables import RedshiftTables, Tables
+
+_half_width = njit(smoothing.half_width, inline="always")
+
+
+class NumbaKde:
+    def __init__(self, events: Nodes) -> None:
+        self._events, self._ends = events, smoothing.distance_ends(events)
+
+    def __call__(self, tables: Tables, extra: RedshiftTables) -> Array:
+        """(3, point, event): the integral, and the sums of the weights and of their squares."""
+        in_redshift = words(extra.redshift), words(extra.rate), np.float32(extra.rate_scale)
+        events = self._events
+        return _integrals(events[:4], events.offsets, self._ends, for_loops(tables), in_redshift).T
+
+
+@njit(cache=True, fastmath=FAST, error_model="numpy")
+def _weigh(run: tuple, tables: tuple, redshifts: Array, weight: Array, z: Array) -> None:
+    for i in range(len(weight)):
+        weight[i], position = mass_weight(run, i, tables)
+        z[i] = look_up(redshifts, position)
+
+
+@njit(cache=True, fastmath=FAST, error_model="numpy")
+def _integral(weight: Array, z: Array, low: float, high: float, rate: Array, scale: float) -> tuple:
+    total, square, first, second = 0.0, 0.0, 0.0, 0.0
+    for i in range(len(z)):
+        total += weight[i]
+        square += weight[i] * weight[i]
+        first += weight[i] * (z[i] - low)
+        second += weight[i] * (z[i] - low) ** 2
+    if square == 0:
+        return 0.0, 0.0, 0.0
+    step = (high - low + 1e-12) / N_BINS
+    bins, per_z = np.zeros(N_BINS), np.float32(1 / step)
+    for i in range(len(z)):
+        bins[np.uint32(min(max(int((z[i] - low) * per_z), 0), N_BINS - 1))] += weight[i]
+    width, integral = _half_width(total, square, first, second), 0.0
+    for node, share in zip(KERNEL_NODES, KERNEL_WEIGHTS):  # noqa: B905 (numba has no `strict`)
+        for b in range(N_BINS):
+            where = np.float32(max(low + (b + 0.5) * step + node * width, 0.0))
+            position = min(np.sqrt(np.sqrt(where)) * scale, np.float32(len(rate) - 2))
+            integral += share * bins[b] * look_up(rate, position)
+    return integral, total, square
+
+
+@njit(cache=True, parallel=True)
+def _integrals(columns: tuple, offsets: Array, ends: Array, tables: tuple, extra: tuple) -> Array:
+    n_events, n_points = len(offsets) - 1, len(tables[0])
+    redshifts, rates, scales = extra
+    out = np.empty((n_events, n_points, 3))
+    for e in prange(n_events):
+        run = rows(columns, offsets[e], offsets[e + 1])
+        weight, z = np.empty(len(run[0])), np.empty(len(run[0]), np.float32)
+        for p in range(n_points):
+            one = at_point(tables, p)
+            _weigh(run, one, redshifts[p], weight, z)
+            low = look_up(redshifts[p], (ends[e, 0] - one[5]) * one[6])
+            high = look_up(redshifts[p], (ends[e, 1] - one[5]) * one[6])
+            sums = _integral(weight, z, low, high, rates[p], scales[p])
+            out[e, p, 0], out[e, p, 1], out[e, p, 2] = sums
+    return out

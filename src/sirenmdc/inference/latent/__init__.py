@@ -1,0 +1,1 @@
+"""The `latent` method: each event's masses and distance are sampled with the hyperparameters."""

@@ -1,0 +1,67 @@
+"""The joint posterior of the hyperparameters and each event's latent values: Eq. 11 of the study.
+
+NUTS moves one flat vector, with unit scales: the hyperparameters first, then the three latent
+values. Each event's term is in float32, and every sum in float64.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from sirenmdc.arrays import Array, namespace
+from sirenmdc.inference.latent.mixtures import Frames, affine, monomials
+from sirenmdc.inference.latent.smooth import Smoothing, SmoothRate
+from sirenmdc.inference.prior import Prior
+from sirenmdc.inference.transport import Transport, products
+
+
+class Scales(NamedTuple):
+    """From the flat vector to white coordinates. This is the mass matrix."""
+
+    hyper: Array  # dense
+    centre: Array  # (3, event)
+    axes: Array  # (3, 3, event)
+
+
+class Data(NamedTuple):
+    frames: Frames
+    polynomials: Array
+    injections: tuple[Array, ...]  # a few that stand for all, as the columns of `Nodes`
+    count_correction: Array  # of `count_terms`: what they miss of ln N_exp
+    kernel: Array
+    scales: Scales
+
+
+def count_terms(white: Array) -> Array:
+    xp = namespace(white)
+    return xp.hstack([xp.ones((len(white), 1)), white, products(white)])
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    prior: Prior
+    transport: Transport
+    smoothing: Smoothing
+
+    def energy(self, data: Data, vector: Array) -> tuple[Array, tuple[Array, SmoothRate]]:
+        """Minus the log posterior; and on the way to it, ln N_exp at R0 = 1 and the rate."""
+        size = len(data.scales.hyper)
+        white = (data.scales.hyper @ vector[:size])[None]
+        position, log_jacobian = self.transport.restore(white)
+        rate = self.smoothing.tables(self.prior.points(position)[0], data.kernel)
+
+        latents = vector[size:].astype(jnp.float32).reshape(3, -1)
+        latents = affine(data.scales.centre, data.scales.axes, latents)
+        parts = sum(c * term for c, term in zip(data.polynomials, monomials(latents), strict=True))
+        *logs, log_prior = data.frames.place(latents)
+        *found, log_weight = data.injections
+        n_events, log_rate = len(log_prior), rate(*map(jnp.append, logs, found))
+        events = jax.nn.logsumexp(parts, axis=0) + log_rate[:n_events] - log_prior
+
+        log_count = jnp.log(jnp.exp(log_rate[n_events:] + log_weight).sum(dtype=float))
+        log_count += count_terms(white) @ data.count_correction
+        hyper = self.prior.log_density_inside(position) - log_jacobian
+        hyper += self.prior.rate.log_integral(jnp.exp(log_count), n_events)
+        return -hyper[0] - events.sum(dtype=float), (log_count[0], rate)

@@ -1,0 +1,94 @@
+"""ln(rate) with a bounded gradient, for NUTS: the model's own formulae, blurred a little in mass.
+
+The mass functions are read on cells whose boundaries follow the model's edges, convolved with a
+logistic kernel, and interpolated in their logarithms by quadratic splines.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.inference.tables import Grid
+from sirenmdc.models.parameters import NAMES
+from sirenmdc.models.population import Population
+
+_MARGIN = 40
+"""Cells past either end of the support, over which the tails fall."""
+_BLUR, _STEP_BLUR = 0.6, 0.9
+"""The kernel's scale, in cells. Few events lie at the upper step, and they are poorly measured."""
+_DISTANCE_KNOTS, _DISTANCE_MARGIN = 160, 0.5
+_FLOOR = 1e-30
+
+
+class Smoothing(NamedTuple):
+    cells: int  # from the lowest mass to the step
+    size: int
+    distances: Grid
+
+    @classmethod
+    def of(cls, points: Array, cell: float, grid: Grid) -> "Smoothing":
+        """With cells about `cell` wide in ln m, for populations like those at the points."""
+        low, step, top = Population.at(dict(zip(NAMES, points.T, strict=True))).mass.support
+        cells = int(np.median(np.log(step / low)) / cell)
+        reach = 1 + 1.5 * np.max(np.log(top / step) / np.log(step / low))
+        ends = grid.low - _DISTANCE_MARGIN, grid.high + _DISTANCE_MARGIN
+        return cls(cells, int(reach * cells) + 2 * _MARGIN, Grid(*ends, _DISTANCE_KNOTS))
+
+    def kernel(self) -> Array:
+        cell = np.arange(self.size)
+        near_step = np.exp(-(((cell - _MARGIN - self.cells) / 30) ** 2))
+        offset = abs(cell - cell[:, None]) / (_BLUR + (_STEP_BLUR - _BLUR) * near_step)[:, None]
+        weights = np.where(offset < 65, np.cosh(np.minimum(offset, 65) / 2) ** -2, 0)
+        return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+    def tables(self, point: Array, kernel: Array) -> "SmoothRate":
+        population = Population.at(dict(zip(NAMES, point, strict=True)))
+        low, step, _ = population.mass.support
+        width = jnp.log(step / low) / self.cells
+        log_mass = jnp.log(low) + width * (np.arange(self.size) + 0.5 - _MARGIN)
+        mass = jnp.exp(log_mass)
+        sharp = mass * jnp.stack(
+            [population.mass.primary(mass), population.mass.secondary_factor(mass)]
+        )
+        sharp /= sharp.sum(axis=1, keepdims=True)
+        primary, secondary = (sharp.astype(jnp.float32) @ kernel.T).astype(float) + _FLOOR
+        below = jnp.cumsum(secondary) - secondary / 2
+        per_mass = jnp.log(jnp.stack([primary / below, secondary]) / width) - log_mass
+
+        distance = np.exp(np.linspace(*self.distances))
+        z = population.cosmology.redshift(distance)
+        along = jnp.stack([jnp.log1p(z), jnp.log(population.distance_factor(z, distance) + 1e-100)])
+        low, high, size = self.distances
+        axes = jnp.array([log_mass[0], 1 / width, low, (size - 1) / (high - low)], jnp.float32)
+        return SmoothRate(_spline(per_mass), _spline(along), axes)
+
+
+class SmoothRate(NamedTuple):
+    mass: Array  # (2, knot, 3): ln A and ln B
+    distance: Array  # (2, knot, 3): ln(1 + z) and ln C
+    axes: Array  # the first knot and the knots per unit, in ln m and then in ln dL
+
+    def __call__(self, log_mass_1: Array, log_mass_2: Array, log_distance: Array) -> Array:
+        mass_start, mass_scale, distance_start, distance_scale = self.axes
+        position = (log_distance - distance_start) * distance_scale
+        shift, total = (_look_up(table, position) for table in self.distance)
+        for table, log_mass in zip(self.mass, (log_mass_1, log_mass_2), strict=True):
+            total += _look_up(table, (log_mass - shift - mass_start) * mass_scale)
+        return total
+
+
+def _spline(values: Array) -> Array:
+    """The polynomial about each knot, from the third on. The spline is exact for parabolas."""
+    control = values[:, 1:-1] - jnp.diff(values, 2) / 8
+    bend = jnp.diff(control, 2) / 2
+    slope = (control[:, 2:] - control[:, :-2]) / 2
+    return jnp.stack([control[:, 1:-1] + bend / 4, slope, bend], axis=-1).astype(jnp.float32)
+
+
+def _look_up(table: Array, position: Array) -> Array:
+    position = jnp.clip(position - 2, 0, len(table) - 1)
+    knot = jnp.round(position)
+    row, offset = table.at[knot.astype(jnp.int32)].get(mode="promise_in_bounds"), position - knot
+    return row[..., 0] + offset * (row[..., 1] + offset * row[..., 2])

@@ -1,0 +1,59 @@
+"""Does the fitted model predict the observed masses and distances? This needs no truth."""
+
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.nodes import Nodes
+from sirenmdc.inference.run import State
+from sirenmdc.inference.sums_numba import NumbaSums
+from sirenmdc.inference.tables import Tables, build_tables
+
+_MAX_BINS = 40
+
+
+def predictive_check(likelihood: MonteCarlo, points: Array, rng: np.random.Generator) -> State:
+    """Histograms, as (point, coordinate, bin), and a p-value for each coordinate.
+
+    At each point, `observed` has one sample of each event, reweighted to that population, and
+    `predicted` is a catalogue of that size from the injections. The p-value is the share of points
+    at which the predicted one is farther from the expectation.
+    """
+    events, injections = likelihood.events, likelihood.injections
+    n_bins = int(np.clip(np.sqrt(likelihood.n_events), 4, _MAX_BINS))
+    edges = np.array([np.linspace(x.min(), x.max() + 1e-3, n_bins + 1) for x in events[:3]])
+    event_bins, injection_bins = (
+        np.array([np.digitize(x, e[1:-1]) for x, e in zip(nodes[:3], edges, strict=True)])
+        for nodes in (events, injections)
+    )
+    observed, expected, noisy = np.empty((3, len(points), 3, n_bins))
+    every = build_tables(points, likelihood.grid)
+    for i in range(len(points)):
+        tables = Tables(*(field[i : i + 1] for field in every))
+        picked = _one_of_each(events, _shares(events, tables), rng)
+        observed[i] = [np.bincount(row, minlength=n_bins) for row in event_bins[:, picked]]
+        share = _shares(injections, tables)
+        expected[i] = [np.bincount(row, share, n_bins) for row in injection_bins]
+        # The injections' own noise sets the data apart from the expectation, so it must here too.
+        share = share * rng.exponential(size=len(share))
+        noisy[i] = [np.bincount(row, share, n_bins) for row in injection_bins]
+    expected /= expected.sum(axis=-1, keepdims=True)
+    predicted = rng.multinomial(likelihood.n_events, noisy / noisy.sum(axis=-1, keepdims=True))
+    # Freeman and Tukey's distance is a chi-square that nearly empty bins do not upset.
+    root = np.sqrt(likelihood.n_events * expected)
+    ours, theirs = (np.sum((np.sqrt(x) - root) ** 2, axis=-1) for x in (observed, predicted))
+    p_value = (np.sum(theirs >= ours, axis=0) + 1) / (len(points) + 1)
+    histograms = {"observed": observed.astype("i4"), "predicted": predicted.astype("i4")}
+    return histograms | {"edges": np.exp(edges), "p_value": p_value}
+
+
+def _shares(nodes: Nodes, tables: Tables) -> Array:
+    sums = NumbaSums(nodes)
+    return sums.shares(tables, sums(tables)[0])[0]
+
+
+def _one_of_each(nodes: Nodes, share: Array, rng: np.random.Generator) -> Array:
+    total = np.append(0, np.cumsum(share, dtype=float))
+    start, end = total[nodes.offsets[:-1]], total[nodes.offsets[1:]]
+    picked = np.searchsorted(total, start + (end - start) * rng.random(nodes.n_groups)) - 1
+    return np.clip(picked, nodes.offsets[:-1], nodes.offsets[1:] - 1)

@@ -1,0 +1,113 @@
+"""What a fit carries through its steps: random numbers, checkpoints and a progress bar.
+
+Every step has a name, and takes its random numbers from that name. A fit that is resumed from its
+checkpoints therefore ends on the very samples that it would have had.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from sirenmdc.arrays import Array
+from sirenmdc.errors import UserError
+from sirenmdc.io import hdf5
+from sirenmdc.randomness import Seed, generator
+
+State = dict[str, Array]
+SAVE_EVERY_S = 10.0
+
+
+@dataclass
+class _Ledger:
+    progress: tqdm
+    calls: int = 0
+    began: float = field(default_factory=time.monotonic)
+    saved: float = field(default_factory=time.monotonic)
+    states: dict[str, tuple[int, State]] = field(default_factory=dict)
+    unsaved: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Run:
+    seed: Seed
+    folder: Path | None  # of the checkpoints, which must be of this very fit
+    _ledger: _Ledger
+    name: str = "fit"
+
+    @classmethod
+    def start(cls, seed: Seed, folder: Path | None = None, progress: tqdm | None = None) -> "Run":
+        return cls(seed, folder, _Ledger(tqdm(disable=True) if progress is None else progress))
+
+    def at(self, *names: str | int) -> "Run":
+        return Run(self.seed, self.folder, self._ledger, "-".join(map(str, (self.name, *names))))
+
+    def rng(self, *purpose: str | int) -> np.random.Generator:
+        return generator(self.seed, self.name, *purpose)
+
+    @property
+    def calls(self) -> int:
+        """Points at which a likelihood was evaluated, before a resume too."""
+        return self._ledger.calls
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._ledger.began
+
+    def count(self, calls: int) -> None:
+        self._ledger.calls += calls
+        self._ledger.progress.update(calls)
+
+    def describe(self, activity: str) -> None:
+        self._ledger.progress.set_postfix_str(activity, refresh=False)
+
+    def once(self, work: Callable[[np.random.Generator], State]) -> State:
+        return self.iterate(work, lambda state, _: state, lambda _: True)
+
+    def iterate(
+        self,
+        start: Callable[[np.random.Generator], State],
+        advance: Callable[[State, np.random.Generator], State],
+        done: Callable[[State], bool],
+    ) -> State:
+        """Advance from wherever this step was left, until it is done."""
+        step, state = self.load() or (0, self.save(0, start(self.rng())))
+        while not done(state):
+            step += 1
+            state = self.save(step, advance(state, self.rng(step)))
+        return state
+
+    def load(self) -> tuple[int, State] | None:
+        ledger = self._ledger
+        if self.name not in ledger.states and self.folder:
+            # A checkpoint that is missing or damaged is work to be done again.
+            with suppress(UserError), hdf5.reading(self._file(self.name), "checkpoint") as file:
+                ledger.states[self.name] = int(file.attrs["step"]), {k: file[k][()] for k in file}
+                self.count(max(0, int(file.attrs["calls"]) - ledger.calls))
+                ledger.began = min(ledger.began, time.monotonic() - file.attrs["seconds"])
+        return ledger.states.get(self.name)
+
+    def save(self, step: int, state: State) -> State:
+        """Keep the state, and every few seconds write to disk all that is new."""
+        ledger = self._ledger
+        ledger.states[self.name] = step, state
+        ledger.unsaved.add(self.name)
+        if self.folder and time.monotonic() - ledger.saved >= SAVE_EVERY_S:
+            # In the order in which they began, so that no step on disk rests on one that is not.
+            for name in filter(ledger.unsaved.__contains__, ledger.states):
+                header = {"step": ledger.states[name][0], "calls": self.calls}
+                with hdf5.writing(
+                    self._file(name), "checkpoint", header | {"seconds": self.seconds}
+                ) as file:
+                    hdf5.put(file, ledger.states[name][1])
+            ledger.unsaved.clear()
+            ledger.saved = time.monotonic()
+        return state
+
+    def _file(self, name: str) -> Path:
+        assert self.folder
+        return self.folder / f"{name}.h5"

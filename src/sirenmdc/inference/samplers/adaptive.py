@@ -1,0 +1,60 @@
+"""The default sampler: chains that go on from the particles, with the particles' moves.
+
+The moves are refitted to the chains' history ever more rarely, so the adaptation dies away.
+"""
+
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.inference.moves import LogDensity, Moves, start_at
+from sirenmdc.inference.run import Run, State
+from sirenmdc.inference.samplers.markov import Markov, milestone
+from sirenmdc.inference.tables import BUILT_AT_ONCE
+from sirenmdc.inference.transport import Box
+
+_WARM_UP_ROUNDS, _WARM_UP_STEPS = 3, 4
+_REFIT_EVERY = 750
+_MAX_CLOUD = 12_000
+
+
+class Adaptive(Markov):
+    block, min_steps, max_steps = 100, 300, 128_000
+
+    def __init__(self, cloud: Array, log_density: LogDensity, box: Box, run: Run) -> None:
+        super().__init__(run)
+        self._cloud, self._log_density, self._box = cloud, log_density, box
+        self._moves: dict[int, Moves] = {}
+
+    def start(self, rng: np.random.Generator) -> State:
+        def warm(state: State, rng: np.random.Generator) -> State:
+            moves = Moves(state["seen"] if len(state["seen"]) else self._cloud, self._box, rng)
+            for _ in range(_WARM_UP_STEPS):
+                state = moves.step(state, self._log_density, rng)
+            return state | {"seen": np.concatenate([state["seen"], state["position"]])}
+
+        state = self.run.at("warm-up").iterate(
+            lambda _: start_at(self._cloud, self._log_density) | {"seen": self._cloud[:0]},
+            warm,
+            lambda state: len(state["seen"]) == _WARM_UP_ROUNDS * len(self._cloud),
+        )
+        chosen = rng.choice(len(self._cloud), BUILT_AT_ONCE, replace=False)
+        chains = {name: state[name][chosen] for name in ("position", "log_density")}
+        return state | chains | {"history": chains["position"][:, None][:, :0]}
+
+    def advance(self, state: State, rng: np.random.Generator) -> State:
+        moves, steps = self._fitted_moves(state), [state["history"]]
+        for _ in range(self.block):
+            state = moves.step(state, self._log_density, rng)
+            steps.append(state["position"][:, None])
+        return state | {"history": np.concatenate(steps, axis=1)}
+
+    def _fitted_moves(self, state: State) -> Moves:
+        periods = state["history"].shape[1] // _REFIT_EVERY
+        known = _REFIT_EVERY * milestone(periods, 1.4) if periods else 0
+        if known not in self._moves:
+            rng, cloud = self.run.rng("moves", known), state["seen"]
+            if known:
+                history = state["history"][:, :known].reshape(-1, cloud.shape[1])
+                cloud = rng.choice(history, _MAX_CLOUD, replace=False)
+            self._moves = {known: Moves(cloud, self._box, rng)}
+        return self._moves[known]

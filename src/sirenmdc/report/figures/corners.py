@@ -1,0 +1,119 @@
+"""Figures 3 and 7: corner plots of the methods, and of the fit with Om0 fixed."""
+
+from collections.abc import Mapping
+
+import corner
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from sirenmdc.arrays import Array
+from sirenmdc.models.parameters import NAMES
+from sirenmdc.report.figures import Plot, axis_label, line
+from sirenmdc.report.statistics import Band, Truth, interval, rounded
+from sirenmdc.report.story import Samples, Story, cut_label, free_names
+
+_TIED_TO_OM0 = ("H0", "mu_g", "z_p", "m_low", "m_high")
+_TRUTH: dict = {"color": "black", "linewidth": 0.7}
+
+
+def corner_plot(story: Story) -> Plot | None:
+    if not story.top_fits:
+        return None
+    sets = {fit.name: fit.samples for fit in story.top_fits}
+    names = free_names(story.top_fits[0].samples)
+    return _corner(sets, names, story.truth, story.top_fits[0].snr_cut)
+
+
+def fixed_corner_plot(story: Story) -> Plot | None:
+    fixed = story.fixed
+    if fixed is None or fixed.snr_cut not in story.pooled:
+        return None
+    free = free_names(fixed.samples)
+    sets = {
+        r"$\Omega_{\rm m,0}$ free": story.pooled[fixed.snr_cut],
+        rf"$\Omega_{{\rm m,0}} = {fixed.samples['Om0'][0]:.3g}$": fixed.samples,
+    }
+    names = [name for name in _TIED_TO_OM0 if name in free] or free
+    plot = _corner(sets, names, story.truth, fixed.snr_cut)
+    plain = dict(zip(sets, ("Om0 free", "Om0 fixed"), strict=True))
+    return plot._replace(numbers=plot.numbers.replace({"series": plain}))
+
+
+def _corner(sets: Mapping[str, Samples], names: list[str], truth: Truth, cut: float) -> Plot:
+    """The 68% and 95% regions, with a table of medians and 68% intervals in the empty half."""
+    ranges = [_range([one[name] for one in sets.values()], truth, name) for name in names]
+    inches = 1 + max(0.95 * len(names), 7.5)
+    figure = Figure(figsize=(inches, inches))
+    for index, samples in enumerate(sets.values()):
+        style = line(index)
+        corner.corner(
+            np.column_stack([samples[name] for name in names]),
+            fig=figure,
+            range=ranges,
+            color=style["color"],
+            labels=[axis_label(name, "\n") for name in names],
+            labelpad=0.25 if len(names) > 8 else 0.02,
+            bins=26,
+            smooth=1.0,
+            levels=(0.68, 0.95),
+            max_n_ticks=3,
+            plot_datapoints=False,
+            plot_density=False,
+            no_fill_contours=True,
+            contour_kwargs={"linestyles": [style["linestyle"]], "linewidths": 1},
+            hist_kwargs={"density": True, "linestyle": style["linestyle"], "linewidth": 1.2},
+            quiet=True,
+        )
+    if truth and len(names) == 1:  # corner cannot draw lines on a single panel.
+        figure.axes[0].axvline(truth[names[0]], **_TRUTH)
+    elif truth:
+        corner.overplot_lines(figure, [truth[name] for name in names], **_TRUTH)
+    for diagonal in figure.axes[:: len(names) + 1]:
+        diagonal.set_ylim(0, 1.1 * diagonal.dataLim.ymax)
+    for row, column in np.ndindex(len(names), len(names)):
+        axes = figure.axes[row * len(names) + column]
+        axes.set_visible(column <= row)
+        axes.tick_params(labelsize=9, top=False, right=False)
+    # A few parameters leave no empty half, so they make room for the table.
+    end = 0.99 if len(names) > 4 else 0.55
+    figure.subplots_adjust(1.1 / inches, 1.1 / inches, end, end, 0.06, 0.06)
+    _table(figure, sets, names, truth, cut)
+    frames = [pd.DataFrame({"series": k} | {n: one[n] for n in NAMES}) for k, one in sets.items()]
+    return Plot(figure, pd.concat(frames, ignore_index=True))
+
+
+def _range(columns: list[Array], truth: Truth, name: str) -> tuple[float, float]:
+    ends = [end for column in columns for end in np.quantile(column, [0.002, 0.998])]
+    ends += [truth[name]] if truth else []
+    margin = 0.08 * (max(ends) - min(ends))
+    return min(ends) - margin, max(ends) + margin
+
+
+def _table(
+    figure: Figure, sets: Mapping[str, Samples], names: list[str], truth: Truth, cut: float
+) -> None:
+    inches = figure.get_figheight()
+    font, width, height = (13, 1.35, 0.33) if len(names) > 8 else (10, 1.0, 0.27)
+    columns = [["", *map(axis_label, names)]]
+    for heading, samples in sets.items():
+        cells = ("${}^{{+{}}}_{{-{}}}$".format(*interval(samples[name])) for name in names)
+        columns.append([heading, *cells])
+    if truth:
+        errors = next(iter(sets.values()))
+        columns.append(
+            ["truth", *(f"${rounded(truth[k], Band.of(errors[k]).half_width)}$" for k in names)]
+        )
+    for place, column in enumerate(columns):
+        x = 0.99 - (len(columns) - place - 0.5) * width / inches
+        for row, text in enumerate(column):
+            figure.text(
+                x, 0.98 - (row + 1.7) * height / inches, text, ha="center", va="center", size=font
+            )
+        if place:
+            style = line(place - 1) | {"linewidth": 2} if place <= len(sets) else _TRUTH
+            ends = x + np.array([-0.35, 0.35]) * width / inches
+            figure.add_artist(Line2D(ends, [0.98 - height / inches] * 2, **style))
+    centre = 0.99 - (len(columns) - 1) / 2 * width / inches
+    figure.text(centre, 0.98, cut_label(cut), ha="center", va="center", size=font + 1)

@@ -1,0 +1,41 @@
+"""Figure 5: H(z) / (1 + z) with its 68% band, above its precision."""
+
+from matplotlib.figure import Figure
+
+from sirenmdc.models.cosmology import FlatLCDM
+from sirenmdc.report.figures import MODEL_LINE, Numbers, Plot, line
+from sirenmdc.report.statistics import REDSHIFTS, expansion, hubble_figures
+from sirenmdc.report.story import Story, cut_label, free_names
+
+
+def hubble_plot(story: Story) -> Plot | None:
+    if not story.pooled:
+        return None
+    figure, numbers = Figure(figsize=(6.5, 6), layout="constrained"), Numbers()
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 2))
+    stretch = 1 + REDSHIFTS
+    bottom.axvspan(0.7, 1.8, color="black", alpha=0.06, linewidth=0)
+    for index, (cut, samples) in enumerate(story.pooled.items()):
+        band, style, figures = expansion(samples), line(index), hubble_figures(samples)
+        low, median, high = (values / stretch for values in band)
+        top.plot(REDSHIFTS, median, **style, label=cut_label(cut))
+        top.fill_between(REDSHIFTS, low, high, facecolor=style["color"], alpha=0.25)
+        best, mean = figures["best_hubble"], figures["mean_hubble_precision"]
+        words = f"{best['precision']:.2%} at $z$ = {best['z']:.2f}; mean {mean:.1%}"
+        if "Om0" in free_names(samples):
+            bottom.plot(best["z"], 100 * best["precision"], "o", color=style["color"], markersize=5)
+        else:
+            words = f"{mean:.1%} at every redshift"
+        bottom.plot(REDSHIFTS, 100 * band.precision, **style, label=words)
+        numbers.add("H/(1+z)", cut_label(cut), x=REDSHIFTS, y=median, low=low, high=high)
+        numbers.add("precision", cut_label(cut), x=REDSHIFTS, y=band.precision)
+    if story.truth:
+        true = FlatLCDM(story.truth["H0"], story.truth["Om0"]).hubble(REDSHIFTS) / stretch
+        top.plot(REDSHIFTS, true, **MODEL_LINE, label="truth")
+        numbers.add("H/(1+z)", "truth", x=REDSHIFTS, y=true)
+    top.set_ylabel(r"$H(z)\,/\,(1+z)$ [km/s/Mpc]")
+    top.legend(loc="upper center")
+    bottom.set(xlabel="redshift $z$", ylabel="precision on $H(z)$ [%]", xlim=REDSHIFTS[[0, -1]])
+    bottom.set_ylim(0, None)
+    bottom.legend(loc="upper right")
+    return numbers.with_figure(figure)

@@ -1,0 +1,79 @@
+"""Figures 6 and 8: where the events lie whose likelihoods follow each parameter most closely."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+from scipy.stats import binned_statistic_2d, pearsonr
+
+from sirenmdc.arrays import Array
+from sirenmdc.io.posterior import Posterior
+from sirenmdc.models.parameters import PARAMETERS
+from sirenmdc.models.population import Population
+from sirenmdc.report.figures import MASS_UNIT, Numbers, Plot, axis_label
+from sirenmdc.report.story import Story, free_names
+
+_FACTORS = {"H0": (0.62, 1, 1.39), "Om0": (0.22, 1, 2.4), "mu_g": (0.82, 1, 1.15), "gamma": (1,)}
+"""The curves' values, over the model's: those of the study, over its own."""
+_DISTANCES = (1, 2, 6, 16)
+_BINS = 30
+_CURVE_HEIGHT = 1.9
+_DASHES = {1: ("-",), 3: ((0, (1, 1)), "-", (0, (4, 1.5)))}
+
+
+def maps_plot(story: Story) -> Plot | None:
+    return _maps(next((f for f in story.top_fits if "log_likelihood" in f.events), None), story)
+
+
+def fixed_maps_plot(story: Story) -> Plot | None:
+    return _maps(story.fixed, story)
+
+
+def _maps(fit: Posterior | None, story: Story) -> Plot | None:
+    names = [name for name in _FACTORS if fit and name in free_names(fit.samples)]
+    if fit is None or not names or "log_likelihood" not in fit.events:
+        return None
+    shape = (2, 2) if len(names) == 4 else (1, len(names))
+    figure = Figure(figsize=(1 + 4.7 * shape[1], 0.3 + 4.1 * shape[0]), layout="constrained")
+    panels, numbers = figure.subplots(*shape, sharex=True, sharey=True, squeeze=False), Numbers()
+    place = fit.events["mass_1_det"], fit.events["luminosity_distance"]
+    edges = [np.geomspace(0.99 * x.min(), 1.01 * x.max(), _BINS + 1) for x in place]
+    terms, model = fit.events["log_likelihood"].astype(float), story.model(fit.samples)
+    for axes, name in zip(panels.flat, names, strict=True):
+        correlation = pearsonr(terms, fit.samples[name][fit.events["sample"], None]).statistic
+        mean = binned_statistic_2d(*place, correlation, bins=edges).statistic
+        image = axes.pcolormesh(*edges, mean.T, cmap="RdBu_r", vmin=-1, vmax=1)
+        numbers.add(name, "events", x=place[0], y=place[1], correlation=correlation)
+        _curves(axes, name, model, edges, numbers)
+        axes.set(xscale="log", yscale="log", facecolor="0.86", title=f"${PARAMETERS[name].symbol}$")
+        axes.set(xlim=edges[0][[0, -1]], ylim=(edges[1][0], 1.5 * max(edges[1][-1], 25)))
+        axes.set(xlabel=f"detector-frame $m_1$ {MASS_UNIT}", ylabel="$d_L$ [Gpc]")
+        axes.label_outer()
+    figure.colorbar(
+        image, ax=panels, label="mean Pearson correlation", aspect=18 * shape[0], pad=0.01
+    )
+    return numbers.with_figure(figure)
+
+
+def _curves(
+    axes: Axes, name: str, model: dict[str, float], edges: list[Array], numbers: Numbers
+) -> None:
+    """m p(m) in the detector frame, each standing on its distance. Heights go as its root."""
+    mass = np.geomspace(edges[0][0], edges[0][-1], 300)
+    outline = [withStroke(linewidth=2.2, foreground="white")]
+    for factor, dashes in zip(_FACTORS[name], _DASHES[len(_FACTORS[name])], strict=True):
+        value = float(np.clip(factor * model[name], *PARAMETERS[name].valid))
+        population = Population.at(model | {name: value})
+        for distance in _DISTANCES:
+            z = population.cosmology.redshift(np.array(float(distance)))
+            density = mass / (1 + z) * population.mass.primary(mass / (1 + z))
+            height = distance * _CURVE_HEIGHT ** np.sqrt(density / (density.max() or 1))
+            shown = f"{value:.3g}" if distance == _DISTANCES[0] else None
+            style: dict = {"color": "black", "linewidth": 0.9, "path_effects": outline}
+            axes.plot(mass, height, linestyle=dashes, label=shown, **style)
+            numbers.add(name, f"curve at {value:.4g}, {distance} Gpc", x=mass, y=density)
+            if factor == 1:
+                where: dict = {"xycoords": ("axes fraction", "data"), "ha": "right", "va": "bottom"}
+                axes.annotate(f"$z$ = {z:.2f}", (0.985, 1.04 * distance), **where, size=9)
+    if len(_FACTORS[name]) > 1:
+        axes.legend(title=axis_label(name), loc="lower right", fontsize=9, title_fontsize=9)

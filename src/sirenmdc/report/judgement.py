@@ -1,0 +1,108 @@
+"""The verdict that a report opens with."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.inference.transport import Box, Transport
+from sirenmdc.io.catalogs import COORDINATES
+from sirenmdc.io.posterior import Posterior
+from sirenmdc.models.parameters import NAMES, PARAMETERS
+from sirenmdc.report.statistics import Band
+from sirenmdc.report.story import Samples, Story, free_names, label
+
+MEDIANS, WIDTHS = 0.25, 0.15
+"""How far two methods may differ, beyond three times the noise of their samples."""
+FALSE_ALARM = 0.01
+
+
+def judge(story: Story) -> dict[str, dict[str, Any]]:
+    """For each question its `rows`, and `passed`, which is None if it cannot be asked."""
+    questions = {
+        "agreement": [
+            _agreement(*two) for fits in story.by_cut.values() for two in combinations(fits, 2)
+        ],
+        "convergence": [{"fit": label(fit), "passed": fit.converged} for fit in story.ordered],
+        "prediction": [
+            _prediction(f) for fits in story.by_cut.values() for f in fits if f.predictive
+        ],
+        "truth": [
+            _consistency(cut, samples, story.truth)
+            for cut, samples in story.pooled.items()
+            if story.truth
+        ],
+    }
+    return {
+        name: {"passed": all(row["passed"] for row in rows) if rows else None, "rows": rows}
+        for name, rows in questions.items()
+    }
+
+
+def joint_p_value(samples: Samples, truth: Mapping[str, float]) -> float:
+    """The share of the posterior that is less probable than the truth, in its free parameters.
+
+    A density is fitted to half of the samples and ranks the truth among the other half, and then
+    the other way round. The rank is uniform for a true draw, however rough that density is.
+    """
+    names = free_names(samples)
+    origins = [PARAMETERS[name].origin for name in names]
+    cloud = np.log(np.column_stack([samples[name] for name in names]) - origins)
+    true = np.log(np.array([[truth[name] for name in names]]) - origins)
+    both = np.vstack([cloud, true])
+    box = Box(both.min(axis=0) - 10 * cloud.std(axis=0), both.max(axis=0) + 10 * cloud.std(axis=0))
+    # In long runs, since neighbours may be alike, and each method has a stretch of its own.
+    is_first = np.arange(len(cloud)) * 12 // len(cloud) % 2 == 0
+    beyond = 0
+    for fitted in is_first, ~is_first:
+        white, log_jacobian = Transport(cloud[fitted], box).whiten(
+            np.vstack([true, cloud[~fitted]])
+        )
+        log_density = log_jacobian - np.sum(white**2, axis=1) / 2
+        beyond += np.sum(log_density[1:] <= log_density[0])
+    return float((beyond + 1) / (len(cloud) + 1))
+
+
+def _agreement(first: Posterior, second: Posterior) -> dict[str, Any]:
+    names = free_names(first.samples)
+    one, other = (Band.of(np.column_stack([f.samples[k] for k in names])) for f in (first, second))
+    medians = abs(one.median - other.median) / ((one.half_width + other.half_width) / 2)
+    widths = np.maximum(one.half_width / other.half_width, other.half_width / one.half_width) - 1
+    noise = np.sqrt(sum(1 / _effective(fit, names) for fit in (first, second)))
+    # The standard errors of a Gaussian's median and of its 68% half-width are 1.25 and 0.96.
+    passed = np.all((medians <= MEDIANS + 3.75 * noise) & (widths <= WIDTHS + 2.9 * noise))
+    return {
+        "snr_cut": first.snr_cut,
+        "methods": [first.name, second.name],
+        "median": {"parameter": names[medians.argmax()], "difference": medians.max()},
+        "width": {"parameter": names[widths.argmax()], "difference": widths.max()},
+        "passed": bool(passed),
+    }
+
+
+def _effective(fit: Posterior, names: list[str]) -> Array:
+    return fit.diagnostics["effective_samples"][[NAMES.index(name) for name in names]]
+
+
+def _prediction(fit: Posterior) -> dict[str, Any]:
+    p_values = dict(zip(COORDINATES, fit.predictive["p_value"], strict=True))
+    passed = bool(min(p_values.values()) > FALSE_ALARM)
+    return {"fit": label(fit), "p_values": p_values, "passed": passed}
+
+
+def _consistency(cut: float, samples: Samples, truth: Mapping[str, float]) -> dict[str, Any]:
+    quantiles = {name: np.mean(samples[name] < truth[name]) for name in free_names(samples)}
+    farthest = max(quantiles, key=lambda name: abs(quantiles[name] - 0.5))
+    p_value = joint_p_value(samples, truth)
+    return {
+        "snr_cut": cut,
+        "p_value": p_value,
+        "free": len(quantiles),
+        "within_68": sum(bool(abs(q - 0.5) < 0.3413) for q in quantiles.values()),
+        "within_95": sum(bool(abs(q - 0.5) < 0.475) for q in quantiles.values()),
+        "fixed_elsewhere": [k for k in NAMES if k not in quantiles and samples[k][0] != truth[k]],
+        "farthest": {"parameter": farthest, "quantile": quantiles[farthest]},
+        "passed": p_value > FALSE_ALARM,
+    }

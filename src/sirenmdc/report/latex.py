@@ -1,0 +1,35 @@
+"""The table of medians and 68% intervals, for a paper."""
+
+from collections.abc import Sequence
+
+from sirenmdc.io.posterior import Posterior
+from sirenmdc.models.parameters import NAMES
+from sirenmdc.report.figures import axis_label
+from sirenmdc.report.statistics import Band, Truth, interval, rounded
+from sirenmdc.report.story import free_names
+
+
+def parameter_table(fits: Sequence[Posterior], truth: Truth) -> str:
+    """A plain `tabular`, which needs no package."""
+    methods = [fit.name.replace("_", r"\_") for fit in fits]
+    rows = [["", *methods], ["", *(f"S/N $> {fit.snr_cut:g}$" for fit in fits)]]
+    for name in NAMES:
+        rows.append([axis_label(name), *(_cell(fit, name) for fit in fits)])
+    if truth:
+        true = (
+            f"${rounded(truth[name], Band.of(fits[0].samples[name]).half_width)}$" for name in NAMES
+        )
+        rows = [[*row, cell] for row, cell in zip(rows, ["truth", "", *true], strict=True)]
+    lines = [" & ".join(row) + r" \\" for row in rows]
+    columns = "l" + "c" * (len(rows[0]) - 1)
+    body = [r"\hline", *lines[:2], r"\hline", *lines[2:], r"\hline"]
+    return "\n".join([rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}", ""])
+
+
+def _cell(fit: Posterior, name: str) -> str:
+    median, above, below = interval(fit.samples[name])
+    return (
+        f"${median}^{{+{above}}}_{{-{below}}}$"
+        if name in free_names(fit.samples)
+        else f"${median}$"
+    )
