@@ -1,4 +1,4 @@
-"""Run a preset whole, and print each rule's time and memory and where the truth fell.
+"""Run a preset whole, and print each rule's time and memory, and how the fits compare.
 
 python benchmarks/challenge.py DIR                 the paper preset, blinded
 python benchmarks/challenge.py DIR --paper-like    open, at the paper-like point, for 1.2 years
@@ -11,13 +11,18 @@ import sys
 import time
 from collections import defaultdict
 from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from sirenmdc.config import resources
+from sirenmdc.config.fits import FIXED_OM0
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import PAPER_LIKE
+from sirenmdc.report.judgement import agreement
+from sirenmdc.report.story import label
 
 COMMAND = [sys.executable, "-m", "sirenmdc"]
 
@@ -70,18 +75,21 @@ def main() -> None:
     print(f"unblind: {time.time() - began:.0f} s")
     summary = json.loads((folder / "unblinded" / "summary.json").read_text())
     print(f"{summary['source_count']} sources; failed fits: {summary['failed_fits']}")
-    for fit in summary["fits"]:
-        path = challenge / f"fits/snr{fit['snr_cut']:g}/{fit['method']}/posterior.h5"
-        diagnostics = Posterior.read(path).diagnostics
-        print(
-            f"S/N > {fit['snr_cut']:g}: {fit['n_events']} events,",
-            f"{fit['effective_samples']:.0f} effective samples,",
-            f"efficiency {diagnostics['reweighting_efficiency']:.2f},",
-            f"{diagnostics['likelihood_calls']} calls, best H(z) {fit['best_hubble']}",
-        )
-        for name, p in fit["parameters"].items():
-            numbers = summary["truth"][name], p["median"], p["std"], p["truth_quantile"]
-            print("  {:9}truth {:8.3f}  fit {:8.3f} +- {:6.3f}  at {:.4f}".format(name, *numbers))
+    print(json.dumps(summary["cuts"]), summary["verdict"]["truth"], sep="\n")
+    compare([Posterior.read(path) for path in sorted(challenge.glob("fits/*/*/posterior.h5"))])
+
+
+def compare(fits: list[Posterior]) -> None:
+    """Each fit's cost, and its largest differences from the others at its cut."""
+    fits = [fit for fit in fits if fit.converged]
+    for fit in fits:
+        numbers = {k: v for k, v in fit.diagnostics.items() if np.ndim(v) == 0}
+        numbers["effective_samples"] = fit.diagnostics["effective_samples"].min()
+        print(f"{label(fit)}: {fit.attributes['n_events']} events,", end=" ")
+        print(f"{fit.attributes['wall_time_s']:.0f} s;", *(f"{k} {v:.4g};" for k, v in numbers.items()))
+    for first, second in combinations([fit for fit in fits if fit.variant != FIXED_OM0], 2):
+        if first.snr_cut == second.snr_cut:
+            print(agreement(first, second))
 
 
 if __name__ == "__main__":

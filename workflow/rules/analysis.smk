@@ -1,3 +1,6 @@
+from sirenmdc.choices import Method
+
+
 rule catalog:
     input:
         SEALED,
@@ -6,7 +9,7 @@ rule catalog:
     params:
         pe=settings.pe.model_dump(),
         seed=settings.seed,
-    priority: 1
+    priority: 4
     script:
         "../../scripts/catalog.py"
 
@@ -20,7 +23,7 @@ rule fit:
     params:
         lambda wildcards: settings.of_fit(wildcards.method, wildcards.variant[1:] or None).plain(),
     # The slowest first, so that no core is left waiting for it at the end.
-    priority: lambda wildcards: int(wildcards.method == "latent")
+    priority: lambda wildcards: 0 if wildcards.variant else 1 + list(Method).index(wildcards.method)
     threads: FIT_THREADS
     script:
         "../../scripts/fit.py"

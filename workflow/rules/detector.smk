@@ -4,6 +4,6 @@ rule detector:
         "detector/response.h5",
     params:
         settings.response(),
-    priority: 2
+    priority: 5
     script:
         "../../scripts/detector.py"

@@ -8,7 +8,7 @@ SNR_SHARDS = ceil(source_ceiling(settings) / (60_000 if settings.snr.backend == 
 rule draw:
     output:
         "secret/draw.enc",
-    priority: 2
+    priority: 5
     script:
         "../../scripts/draw.py"
 
@@ -18,7 +18,7 @@ rule population:
         rules.draw.output,
     output:
         "secret/population.enc",
-    priority: 2
+    priority: 5
     script:
         "../../scripts/population.py"
 
@@ -30,7 +30,7 @@ rule snr:
         "secret/snr-{shard}.enc",
     params:
         n_shards=SNR_SHARDS,
-    priority: 2
+    priority: 5
     script:
         "../../scripts/snr.py"
 
@@ -43,7 +43,7 @@ rule observe:
         response="detector/response.h5",
     output:
         "secret/observed.enc",
-    priority: 2
+    priority: 5
     script:
         "../../scripts/observe.py"
 
@@ -54,6 +54,6 @@ rule seal:
         rules.observe.output,
     output:
         str(LAYOUT.marker),
-    priority: 2
+    priority: 5
     script:
         "../../scripts/seal.py"

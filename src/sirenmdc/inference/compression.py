@@ -44,8 +44,8 @@ def compress(
     `fineness` multiplies the number of nodes. The nodes must be sorted along the curve.
     """
     chosen, tables = full.events.subset(events), build_tables(points, full.grid)
-    samples, event_sums = thin(chosen, tables, fineness * max(32 * len(events), 30_000), rng)
-    injections, found = thin(full.injections, tables, fineness * max(12 * len(events), 20_000), rng)
+    samples, event_sums = thin(chosen, tables, fineness * max(32 * len(events), 20_000), rng)
+    injections, found = thin(full.injections, tables, fineness * max(12 * len(events), 12_000), rng)
     per_found = np.divide(event_sums, found, out=np.zeros(event_sums.shape), where=found > 0)
     return MonteCarlo(
         samples,

@@ -21,9 +21,9 @@ from sirenmdc.inference.smc import bridge
 from sirenmdc.inference.tables import BATCH
 from sirenmdc.inference.target import FitError, Target
 
-_PARTICLES = 1024
+_EARLY_PARTICLES, _PARTICLES = 512, 1024
 _FIRST_STAGE, _GROWTH = 150, 5
-_EARLY_FINENESS, _FINAL_FINENESS = 0.4, (1, 4, 16, 64)
+_EARLY_FINENESS, _FINAL_FINENESS = 0.5, (1, 4, 16, 64)
 
 
 class Stage(NamedTuple):
@@ -37,7 +37,7 @@ class Stage(NamedTuple):
 def explore(full: MonteCarlo, prior: Prior, run: Run, *, compressed: bool) -> Iterator[Stage]:
     """Without compression, the one stage that is given has `full` itself as its likelihood."""
     order = run.rng("order").permutation(full.n_events)
-    cloud = prior.draw(_PARTICLES, run.rng("prior"))
+    cloud = prior.draw(_EARLY_PARTICLES, run.rng("prior"))
     previous: LogDensity = prior.log_density
     for index, (n_events, fineness) in enumerate(_sizes(full.n_events)):
         run.describe(f"{n_events} events")
@@ -46,6 +46,8 @@ def explore(full: MonteCarlo, prior: Prior, run: Run, *, compressed: bool) -> It
             rng = here.rng("compression")
             points = prior.points(rng.choice(cloud, BATCH, replace=False))
             likelihood = compress(full, np.sort(order[:n_events]), points, fineness, rng)
+        if fineness != _EARLY_FINENESS:
+            cloud = np.resize(cloud, (_PARTICLES, cloud.shape[1]))
         target = Target(prior, likelihood, n_events, run)
         cloud, previous = bridge(cloud, previous, target, prior.box, here), target
         if fineness != _EARLY_FINENESS:

@@ -23,7 +23,7 @@ def judge(story: Story) -> dict[str, dict[str, Any]]:
     """For each question its `rows`, and `passed`, which is None if it cannot be asked."""
     questions = {
         "agreement": [
-            _agreement(*two) for fits in story.by_cut.values() for two in combinations(fits, 2)
+            agreement(*two) for fits in story.by_cut.values() for two in combinations(fits, 2)
         ],
         "convergence": [{"fit": label(fit), "passed": fit.converged} for fit in story.ordered],
         "prediction": [
@@ -65,7 +65,7 @@ def joint_p_value(samples: Samples, truth: Mapping[str, float]) -> float:
     return float((beyond + 1) / (len(cloud) + 1))
 
 
-def _agreement(first: Posterior, second: Posterior) -> dict[str, Any]:
+def agreement(first: Posterior, second: Posterior) -> dict[str, Any]:
     names = free_names(first.samples)
     one, other = (Band.of(np.column_stack([f.samples[k] for k in names])) for f in (first, second))
     medians = abs(one.median - other.median) / ((one.half_width + other.half_width) / 2)

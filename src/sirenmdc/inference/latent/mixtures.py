@@ -111,9 +111,9 @@ def fit_mixtures(
     for size in range(1, max_size + 1):
         some, every = (quick[0][growing], quick[1][growing]), (terms[growing], weight[growing])
         fitted = _maximise(*some, _slices(*some, size))
-        for data in [some] * (steps if size > 1 else 0) + [every] * _POLISH:
-            responsibility, log_density = _expect(*data, fitted)
-            fitted = _maximise(*data, responsibility)
+        for values, shares in [some] * (steps if size > 1 else 0) + [every] * _POLISH:
+            responsibility, log_density = _expect(values, shares, fitted)
+            fitted = _maximise(values, shares, responsibility)
         count = effective[growing]
         criterion = (10 * size - 1) * np.log(count) - 2 * count * log_density
         better = (criterion < best[growing]) & ((size == 1) | (count > 10 * size))
