@@ -55,19 +55,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--preset", default="paper")
+    parser.add_argument("--config", type=Path, help="in place of a preset")
     parser.add_argument("--paper-like", action="store_true")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
     folder = options.folder
     challenge, key = folder / "challenge", folder / "custodian.key"
     if options.paper_like:
-        settings = ["blind=false", f"fiducial.values={PAPER_LIKE}", "observing_time_yr=1.2"]
+        settings = ["blind=false", f"fiducial.values={PAPER_LIKE}"]
+        settings += [] if options.config else ["observing_time_yr=1.2"]
     else:
         settings = [f"custodian.public_key={folder / 'custodian.pub'}"]
         if not key.exists():
             subprocess.run([*COMMAND, "keygen", "--out", folder], check=True)
     overrides = [f"--set={setting}" for setting in settings + options.set]
-    watch(["run", str(resources.preset(options.preset)), "--out", str(challenge), *overrides])
+    config = options.config or resources.preset(options.preset)
+    watch(["run", str(config), "--out", str(challenge), *overrides])
 
     began = time.time()
     unblind = ["unblind", challenge / "submission.zip", "--key", key, "--out", folder / "unblinded"]
@@ -86,7 +89,10 @@ def compare(fits: list[Posterior]) -> None:
         numbers = {k: v for k, v in fit.diagnostics.items() if np.ndim(v) == 0}
         numbers["effective_samples"] = fit.diagnostics["effective_samples"].min()
         print(f"{label(fit)}: {fit.attributes['n_events']} events,", end=" ")
-        print(f"{fit.attributes['wall_time_s']:.0f} s;", *(f"{k} {v:.4g};" for k, v in numbers.items()))
+        print(
+            f"{fit.attributes['wall_time_s']:.0f} s;",
+            *(f"{k} {v:.4g};" for k, v in numbers.items()),
+        )
     for first, second in combinations([fit for fit in fits if fit.variant != FIXED_OM0], 2):
         if first.snr_cut == second.snr_cut:
             print(agreement(first, second))

@@ -90,7 +90,7 @@ def test_mixtures_take_any_prior_any_number_of_samples_and_several_modes():
         parts.append([*masses, distance, log_prior(distance)])
     nodes = Nodes.of_events(Events(Draws(*np.hstack(parts)), np.array([0, 3000, 15_000]), 1, 60))
     sort_along_curve(nodes)
-    frames, mixtures = fit_mixtures(nodes, np.arange(2), 8, 50)
+    frames, mixtures = fit_mixtures(nodes, np.arange(2), 2)
     assert np.all((mixtures.sizes >= 2) & (mixtures.sizes < 8))
     draws = mixtures.draw(2**14, rng)
     log_1, log_2, log_distance, log_prior = Frames(*(f[..., None] for f in frames)).place(draws)

@@ -44,9 +44,8 @@ def fit(full: MonteCarlo, settings: FitSettings, run: Run) -> Result:
         stages = explore(full, prior, run, compressed=settings.compress or is_latent)
         attempts = (_latent if is_latent else _compressed)(full, stages, settings, run)
         for index, (stage, proposal) in enumerate(attempts):
-            if found := correct(
-                proposal, settings.effective_samples, guard, run.at("draws", index)
-            ):
+            here = run.at("draws", index)
+            if found := correct(proposal, settings.effective_samples, guard, here):
                 return Result(*found, stage.likelihood)
     raise FitError(
         "the reweighting to the full sums stayed inefficient; "
@@ -61,13 +60,9 @@ def _compressed(
         cloud, likelihood, target = stage
         sample = _sampler(settings.sampler, stage, run.at(settings.sampler, index))
         surplus = Surplus(2.7, 1.35) if full.size > _COSTLY * likelihood.size else Surplus(1.6, 3)
-        exact, work = Target(target.prior, full, full.n_events, run), likelihood.size
-        yield (
-            stage,
-            Proposal(
-                cloud, sample, target.log_likelihood, exact, surplus, {"compressed_nodes": work}
-            ),
-        )
+        exact = Target(target.prior, full, full.n_events, run)
+        work = {"compressed_nodes": likelihood.size}
+        yield stage, Proposal(cloud, sample, target.log_likelihood, exact, surplus, work)
 
 
 def _latent(

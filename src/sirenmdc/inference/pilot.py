@@ -6,6 +6,7 @@ more finely compressed, for as long as the caller asks.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,7 @@ def explore(full: MonteCarlo, prior: Prior, run: Run, *, compressed: bool) -> It
         target = Target(prior, likelihood, n_events, run)
         cloud, previous = bridge(cloud, previous, target, prior.box, here), target
         if fineness != _EARLY_FINENESS:
-            here.at("check").once(lambda rng: _check(full, prior.points(cloud), rng))  # noqa: B023
+            here.at("check").once(partial(_check, full, prior.points(cloud)))
             yield Stage(cloud, likelihood, target)
             if not compressed:
                 return

@@ -19,7 +19,7 @@ from sirenmdc.randomness import sobol
 
 _FIRST, _SECOND = np.triu_indices(3)
 _MAX_SAMPLES, _QUICK_SAMPLES = 8192, 768
-_POLISH = 2
+_SIZES, _STEPS, _POLISH = 4, 25, 2
 _EMPTY = -1e4
 """The log weight of a component that an event does not use."""
 
@@ -86,10 +86,12 @@ def monomials(white: Array) -> list[Array]:
     ]
 
 
-def fit_mixtures(
-    events: Nodes, chosen: Array, max_size: int, steps: int
-) -> tuple[Frames, Mixtures]:
-    """For a few events, with samples sorted along the curve, by `steps` of EM for each size."""
+def fit_mixtures(events: Nodes, chosen: Array, effort: int) -> tuple[Frames, Mixtures]:
+    """For a few events, whose samples are sorted along the curve.
+
+    An effort above 1 allows more components and more steps of EM, and lightens BIC's penalty.
+    """
+    max_size, steps = _SIZES * effort, _STEPS * effort
     counts = np.diff(events.offsets)[chosen, None]
     used = np.minimum(counts, _MAX_SAMPLES)
     rows = events.offsets[chosen, None] + np.arange(used.max()) % used * counts // used
@@ -115,7 +117,7 @@ def fit_mixtures(
             responsibility, log_density = _expect(values, shares, fitted)
             fitted = _maximise(values, shares, responsibility)
         count = effective[growing]
-        criterion = (10 * size - 1) * np.log(count) - 2 * count * log_density
+        criterion = (10 * size - 1) * np.log(count) / effort**2 - 2 * count * log_density
         better = (criterion < best[growing]) & ((size == 1) | (count > 10 * size))
         growing = growing[better]
         best[growing] = criterion[better]

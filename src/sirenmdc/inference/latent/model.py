@@ -4,14 +4,17 @@ NUTS moves one flat vector, with unit scales: the hyperparameters first, then th
 values. Each event's term is in float32, and every sum in float64.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from sirenmdc.arrays import Array, namespace
-from sirenmdc.inference.latent.mixtures import Frames, affine, monomials
+from sirenmdc.arrays import Array, float64, namespace
+from sirenmdc.inference.latent.mixtures import Frames, Mixtures, affine, monomials
 from sirenmdc.inference.latent.smooth import Smoothing, SmoothRate
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.transport import Transport, products
@@ -24,14 +27,23 @@ class Scales(NamedTuple):
     centre: Array  # (3, event)
     axes: Array  # (3, 3, event)
 
+    def on_device(self) -> "Scales":
+        return Scales(jax.device_put(self.hyper), _single(self.centre), _single(self.axes))
+
 
 class Data(NamedTuple):
     frames: Frames
     polynomials: Array
-    injections: tuple[Array, ...]  # a few that stand for all, as the columns of `Nodes`
+    injections: tuple[
+        Array, ...
+    ]  # a few that stand for all, as logs of the coordinates and weights
     count_correction: Array  # of `count_terms`: what they miss of ln N_exp
     kernel: Array
     scales: Scales
+
+
+def _single(values: Array) -> Array:
+    return jax.device_put(np.ascontiguousarray(values, np.float32))
 
 
 def count_terms(white: Array) -> Array:
@@ -44,6 +56,30 @@ class Model:
     prior: Prior
     transport: Transport
     smoothing: Smoothing
+
+    def data(self, frames: Frames, mixtures: Mixtures, injections: tuple[Array, ...]) -> Data:
+        """With unit scales, and no correction to the count."""
+        size, n_events = len(self.prior.sampled), len(frames.ratio_scale)
+        axes = np.eye(3)[..., None].repeat(n_events, 2)
+        return Data(
+            frames=jax.tree.map(_single, frames),
+            polynomials=_single(mixtures.polynomials()),
+            injections=tuple(map(_single, injections)),
+            count_correction=0 * count_terms(np.zeros((1, size)))[0],
+            kernel=_single(self.smoothing.kernel()),
+            scales=Scales(np.eye(size), np.zeros((3, n_events)), axes).on_device(),
+        )
+
+    @cached_property
+    def gradient(self) -> Callable[[Data, Array], tuple]:
+        """What `energy` gives, and its gradient. All but NUTS share this one compilation."""
+        return jax.jit(jax.value_and_grad(self.energy, argnums=1, has_aux=True))
+
+    @float64
+    def log_count(self, data: Data, position: Array) -> Array:
+        """ln N_exp at R0 = 1 as NUTS sees it, from data with unit scales."""
+        padding, whites = (0, data.scales.centre.size), self.transport.whiten(position)[0]
+        return np.array([self.gradient(data, np.pad(white, padding))[0][1][0] for white in whites])
 
     def energy(self, data: Data, vector: Array) -> tuple[Array, tuple[Array, SmoothRate]]:
         """Minus the log posterior; and on the way to it, ln N_exp at R0 = 1 and the rate."""

@@ -5,6 +5,7 @@ gives draws of the joint posterior, whose gradients set the scales, and a few of
 """
 
 from collections.abc import Callable
+from operator import itemgetter
 
 import jax
 import numpy as np
@@ -44,7 +45,7 @@ def survey(
     for first in range(0, full.n_events, _CHUNK):
         # The last chunk is filled up with repeats, so that there is one shape to compile.
         events = np.minimum(np.arange(first, first + _CHUNK), full.n_events - 1)
-        some = jax.tree.map(lambda field: field[..., events], (frames, mixtures))  # noqa: B023
+        some = jax.tree.map(itemgetter((..., events)), (frames, mixtures))
         log_integrals, picked = _integrate(some[0], some[1], rates, pool, rng)
         totals += log_integrals[:, : full.n_events - first].sum(axis=1)
         latents.append(picked[..., : full.n_events - first])

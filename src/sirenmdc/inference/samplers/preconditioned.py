@@ -5,6 +5,7 @@ particles alone, to which the flow is trained again on resuming.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ class Preconditioned:
         runs: list[State] = []
         while (missing := size - sum(len(one["draws"]) for one in runs)) > 0:
             here = self._run.at(len(runs))
-            runs.append(here.once(lambda rng: self._sample(max(missing, 512), here, rng)))  # noqa: B023
+            runs.append(here.once(partial(self._sample, max(missing, 512), here)))
         evidence = {name: runs[0][name] for name in ("log_evidence", "log_evidence_error")}
         return Chains(np.concatenate([one["draws"] for one in runs])[None], evidence)
 
@@ -70,10 +71,8 @@ class _Support:
     run: Run
 
     def __post_init__(self) -> None:
-        self.bounds, self.logpdf = (
-            np.column_stack(self.target.prior.box),
-            self.target.prior.log_density,
-        )
+        prior = self.target.prior
+        self.bounds, self.logpdf = np.column_stack(prior.box), prior.log_density
         self.dim = len(self.bounds)
 
     def rvs(self, count: int) -> Array:

@@ -54,9 +54,9 @@ def _corner(sets: Mapping[str, Samples], names: list[str], truth: Truth, cut: fl
             range=ranges,
             color=style["color"],
             labels=[axis_label(name, "\n") for name in names],
-            labelpad=0.25 if len(names) > 8 else 0.02,
-            bins=26,
-            smooth=1.0,
+            labelpad=0.25 if len(names) > 8 else 0.0,
+            bins=24,
+            smooth=0.7,
             levels=(0.68, 0.95),
             max_n_ticks=3,
             plot_datapoints=False,
@@ -78,7 +78,7 @@ def _corner(sets: Mapping[str, Samples], names: list[str], truth: Truth, cut: fl
         axes.tick_params(labelsize=9, top=False, right=False)
     # A few parameters leave no empty half, so they make room for the table.
     end = 0.99 if len(names) > 4 else 0.55
-    figure.subplots_adjust(1.1 / inches, 1.1 / inches, end, end, 0.06, 0.06)
+    figure.subplots_adjust(1.15 / inches, 1.15 / inches, end, end, 0.06, 0.06)
     _table(figure, sets, names, truth, cut)
     frames = [pd.DataFrame({"series": k} | {n: one[n] for n in NAMES}) for k, one in sets.items()]
     return Plot(figure, pd.concat(frames, ignore_index=True))

@@ -45,8 +45,8 @@ def _maps(fit: Posterior | None, story: Story) -> Plot | None:
         image = axes.pcolormesh(*edges, mean.T, cmap="RdBu_r", vmin=-1, vmax=1)
         numbers.add(name, "events", x=place[0], y=place[1], correlation=correlation)
         _curves(axes, name, model, edges, numbers)
-        axes.set(xscale="log", yscale="log", facecolor="0.86", title=f"${PARAMETERS[name].symbol}$")
-        axes.set(xlim=edges[0][[0, -1]], ylim=(edges[1][0], 1.5 * max(edges[1][-1], 25)))
+        axes.set(xscale="log", yscale="log", facecolor="0.86", title=axis_label(name))
+        axes.set(xlim=edges[0][[0, -1]], ylim=(min(edges[1][0], 0.7), 1.8 * max(edges[1][-1], 35)))
         axes.set(xlabel=f"detector-frame $m_1$ {MASS_UNIT}", ylabel="$d_L$ [Gpc]")
         axes.label_outer()
     figure.colorbar(
@@ -73,7 +73,7 @@ def _curves(
             axes.plot(mass, height, linestyle=dashes, label=shown, **style)
             numbers.add(name, f"curve at {value:.4g}, {distance} Gpc", x=mass, y=density)
             if factor == 1:
-                where: dict = {"xycoords": ("axes fraction", "data"), "ha": "right", "va": "bottom"}
-                axes.annotate(f"$z$ = {z:.2f}", (0.985, 1.04 * distance), **where, size=9)
+                where: dict = {"xycoords": ("axes fraction", "data"), "ha": "right", "va": "top"}
+                axes.annotate(f"$z$ = {z:.2f}", (0.985, 0.93 * distance), **where, size=9)
     if len(_FACTORS[name]) > 1:
-        axes.legend(title=axis_label(name), loc="lower right", fontsize=9, title_fontsize=9)
+        axes.legend(loc="upper left", ncols=3, fontsize=9, columnspacing=1.2)
