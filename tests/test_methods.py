@@ -40,7 +40,7 @@ def test_kde_loglike_is_near_icarogw(cli, data, tmp_path):
     assert cli("loglike", *options, "--method", "latent").is_refusal("use mc or kde")
 
 
-def test_kde_is_the_integral_of_an_unbinned_kernel_density(reference):
+def test_kde_is_the_integral_of_a_binned_kernel_density(reference):
     """Of a wide event with few samples, whose smoothing is far above the tolerance."""
     rng, population = np.random.default_rng(0), Population.at(PEAKED)
     distance = np.exp(rng.normal(1.5, 0.5, 30))
@@ -54,8 +54,11 @@ def test_kde_is_the_integral_of_an_unbinned_kernel_density(reference):
     effective = weight.sum() ** 2 / (weight @ weight)
     width = effective**-0.2 * np.sqrt(np.cov(z, aweights=weight, ddof=0))
 
+    step = np.ptp(z) / 200
+    binned = z.min() + step * (np.minimum((z - z.min()) // step, 199) + 0.5)
+
     def smoothed(u):
-        at = np.maximum(z + width * u, 1e-9)
+        at = np.maximum(binned + width * u, 1e-9)
         rate = population.distance_factor(at, population.cosmology.luminosity_distance(at))
         return 0.75 * (1 - u**2) * np.mean(weight * rate)
 

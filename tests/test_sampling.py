@@ -21,7 +21,7 @@ from sirenmdc.inference.run import Run
 from sirenmdc.inference.samplers.adaptive import Adaptive
 from sirenmdc.inference.samplers.markov import effective_size
 from sirenmdc.inference.samplers.nuts import Nuts, Potential
-from sirenmdc.inference.smc import bridge
+from sirenmdc.inference.smc import bridge, settle
 from sirenmdc.inference.target import FitError, Target
 from sirenmdc.inference.transport import Box, Transport
 from sirenmdc.models.marginal import Marginal
@@ -50,6 +50,25 @@ def test_sampler_recovers_a_curved_ridge_with_two_modes():
     moments = np.stack([x, x**2, (y - x**2) ** 2, z > 0, (abs(z) - 2) ** 2, u**2], axis=-1)
     error = moments.std(axis=(0, 1)) / np.sqrt(effective_size(moments))
     assert np.all(abs(moments.mean(axis=(0, 1)) - [0, 1, 0.04, 0.75, 0.09, 1 / 3]) < 5 * error)
+
+
+@pytest.mark.parametrize("stage", ["particles", "chains"])
+def test_a_start_far_from_the_posterior_is_forgotten(stage):
+    """The cloud is five errors off, and too narrow. Each mean is within four standard errors."""
+    box, run = Box(np.full(4, -20), np.full(4, 20)), Run.start(0)
+    cloud = run.rng().normal([5, 0, 0, 0], 0.3, (1024, 4))
+
+    def log_density(x):
+        return np.where(box.holds(x), -np.sum(x**2, axis=1) / 2, -np.inf)
+
+    if stage == "particles":
+        draws = settle(cloud, log_density, box, run)
+    else:
+        chains, diagnostics = Adaptive(cloud, log_density, box, run)(1000)
+        draws = chains.reshape(-1, 4)
+        assert diagnostics["restarts"] > 0
+    assert draws.mean(axis=0) == pytest.approx(0, abs=0.13)
+    assert draws.std(axis=0) == pytest.approx(1, abs=0.2)
 
 
 def test_chains_that_cannot_converge_fail(monkeypatch):

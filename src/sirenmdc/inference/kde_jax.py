@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array, float64
+from sirenmdc.inference.devices import on_each_device, over_devices
 from sirenmdc.inference.lookups_jax import Rows, distance_position, look_up, mass_weight
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.smoothing import (
@@ -22,7 +23,7 @@ from sirenmdc.inference.tables import RedshiftTables, Tables
 class JaxKde:
     @float64
     def __init__(self, events: Nodes) -> None:
-        self._rows, self._ends = Rows.of(events), jnp.asarray(distance_ends(events))
+        self._rows, self._ends = Rows.of(events), distance_ends(events)
 
     @float64
     def __call__(self, tables: Tables, extra: RedshiftTables) -> Array:
@@ -30,7 +31,7 @@ class JaxKde:
         return np.asarray(_integrals(self._rows, self._ends, tables, extra)).swapaxes(0, 1)
 
 
-@jax.jit
+@on_each_device
 def _integrals(rows: Rows, ends: Array, tables: Tables, extra: RedshiftTables) -> Array:
     return jax.lax.map(lambda both: _at_point(rows, ends, *both), (tables, extra))
 
@@ -44,7 +45,8 @@ def _at_point(rows: Rows, ends: Array, tables: Tables, extra: RedshiftTables) ->
     total, square, first, second = (rows.by_group(terms.sum(axis=1)) for terms in moments)
 
     column = jnp.clip((above / step[rows.group, None]).astype(jnp.int32), 0, N_BINS - 1)
-    bins = jnp.zeros((rows.n_groups, N_BINS)).at[rows.group[:, None], column].add(weight)
+    empty = jnp.zeros((rows.n_groups, N_BINS))
+    bins = over_devices(empty.at[rows.group[:, None], column].add(weight))
     width = jnp.where(square > 0, half_width(total, square, first, second), 0)
     centres = low[:, None] + (np.arange(N_BINS) + 0.5) * step[:, None]
     where = jnp.maximum(centres[..., None] + width[:, None, None] * KERNEL_NODES, 0)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array
+from sirenmdc.inference.devices import dealt, over_devices
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.tables import Tables
 
@@ -15,7 +16,10 @@ from sirenmdc.inference.tables import Tables
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Rows:
-    """The nodes in rows of one width. Each row is of one group, padded with zero weights."""
+    """The nodes in rows of one width. Each row is of one group, padded with zero weights.
+
+    The rows are dealt out among JAX's devices, so a function of them needs `on_each_device`.
+    """
 
     columns: tuple[Array, ...]
     group: Array
@@ -25,15 +29,18 @@ class Rows:
     def of(cls, nodes: Nodes) -> "Rows":
         width = 8 if nodes.size < 256 * nodes.n_groups else 64
         runs, group = nodes.runs(width)
-        used = np.arange(width) < np.diff(runs)[:, None]
+        spare = -len(group) % jax.device_count()
+        starts, group = (np.pad(x, (0, spare), mode="edge") for x in (runs[:-1], group))
+        used = np.arange(width) < np.pad(np.diff(runs), (0, spare))[:, None]
 
         def rows(column: Array, fill: Array) -> Array:
             padded = np.empty(used.shape, np.float32)
             padded[:], padded[used] = fill, column
-            return jnp.asarray(padded)
+            return jax.device_put(padded, dealt())
 
-        coordinates = [rows(column, column[runs[:-1], None]) for column in nodes[:3]]
-        return cls((*coordinates, rows(nodes.weight, 0)), jnp.asarray(group), nodes.n_groups)
+        coordinates = [rows(column, column[starts, None]) for column in nodes[:3]]
+        columns = *coordinates, rows(nodes.weight, 0)
+        return cls(columns, jax.device_put(group, dealt()), nodes.n_groups)
 
     def map(self, function: Callable[[tuple[Array, ...]], Array]) -> Array:
         # A CPU is fast only on what fits its cache, and a GPU only on a great deal at once.
@@ -42,7 +49,8 @@ class Rows:
 
     def by_group(self, values: Array) -> Array:
         """From one entry for each row, to their sum for each group."""
-        return jax.ops.segment_sum(values, self.group, self.n_groups, indices_are_sorted=True)
+        here = jax.ops.segment_sum(values, self.group, self.n_groups, indices_are_sorted=True)
+        return over_devices(here)
 
 
 def look_up(table: Array, position: Array) -> Array:

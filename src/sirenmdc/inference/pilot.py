@@ -18,11 +18,12 @@ from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.inference.moves import LogDensity
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.run import Run, State
-from sirenmdc.inference.smc import bridge
+from sirenmdc.inference.smc import bridge, settle
 from sirenmdc.inference.tables import BATCH
 from sirenmdc.inference.target import FitError, Target
 
-_EARLY_PARTICLES, _PARTICLES = 512, 1024
+_PARTICLES = 1024
+"""Half as many fit their own moves so closely that they lag behind the posterior."""
 _FIRST_STAGE, _GROWTH = 150, 5
 _EARLY_FINENESS, _FINAL_FINENESS = 0.5, (1, 4, 16, 64)
 
@@ -38,7 +39,7 @@ class Stage(NamedTuple):
 def explore(full: MonteCarlo, prior: Prior, run: Run, *, compressed: bool) -> Iterator[Stage]:
     """Without compression, the one stage that is given has `full` itself as its likelihood."""
     order = run.rng("order").permutation(full.n_events)
-    cloud = prior.draw(_EARLY_PARTICLES, run.rng("prior"))
+    cloud = prior.draw(_PARTICLES, run.rng("prior"))
     previous: LogDensity = prior.log_density
     for index, (n_events, fineness) in enumerate(_sizes(full.n_events)):
         run.describe(f"{n_events} events")
@@ -47,11 +48,10 @@ def explore(full: MonteCarlo, prior: Prior, run: Run, *, compressed: bool) -> It
             rng = here.rng("compression")
             points = prior.points(rng.choice(cloud, BATCH, replace=False))
             likelihood = compress(full, np.sort(order[:n_events]), points, fineness, rng)
-        if fineness != _EARLY_FINENESS:
-            cloud = np.resize(cloud, (_PARTICLES, cloud.shape[1]))
         target = Target(prior, likelihood, n_events, run)
         cloud, previous = bridge(cloud, previous, target, prior.box, here), target
         if fineness != _EARLY_FINENESS:
+            cloud = settle(cloud, target, prior.box, here.at("settle"))
             here.at("check").once(partial(_check, full, prior.points(cloud)))
             yield Stage(cloud, likelihood, target)
             if not compressed:

@@ -4,9 +4,10 @@ from functools import partial
 
 import numpy as np
 from scipy.optimize import bisect
+from scipy.special import chdtri
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.moves import LogDensity, Moves
+from sirenmdc.inference.moves import LogDensity, Moves, start_at
 from sirenmdc.inference.run import Run, State
 from sirenmdc.inference.target import FitError
 from sirenmdc.inference.transport import Box
@@ -14,7 +15,7 @@ from sirenmdc.inference.weights import efficiency, resample
 
 _KEPT = 0.5
 """The share of the effective sample size that each step of the temperature keeps."""
-_MAX_MOVES = 40
+_MAX_MOVES, _MAX_ROUNDS = 40, 40
 _MEMORY = 0.45
 
 
@@ -41,6 +42,25 @@ def bridge(cloud: Array, old: LogDensity, new: LogDensity, box: Box, run: Run) -
 
     first = {"cloud": cloud, "beta": 0.0, "steps": 0}
     return run.iterate(lambda _: first, cool, lambda state: state["beta"] == 1)["cloud"]
+
+
+def settle(cloud: Array, log_density: LogDensity, box: Box, run: Run) -> Array:
+    """Move particles that tempering has left behind, until their mean stays where it is."""
+
+    def move(state: State, rng: np.random.Generator) -> State:
+        before, here = state["cloud"], run.at(state["rounds"])
+        start = start_at(before, log_density) | {"moves": 0}
+        after = _mix(start, Moves(before, box, rng), log_density, here)
+        # Hotelling's statistic of the steps, which is about 1 for each dimension at rest.
+        mean, covariance = (after - before).mean(axis=0), np.atleast_2d(np.cov((after - before).T))
+        drift = len(after) * mean @ np.linalg.pinv(covariance) @ mean
+        return {"cloud": after, "drift": drift, "rounds": state["rounds"] + 1}
+
+    def is_at_rest(state: State) -> bool:
+        return state["drift"] < chdtri(cloud.shape[1], 0.01) or state["rounds"] == _MAX_ROUNDS
+
+    first = {"cloud": cloud, "drift": np.inf, "rounds": 0}
+    return run.iterate(lambda _: first, move, is_at_rest)["cloud"]
 
 
 def _between(old: LogDensity, new: LogDensity, beta: float, position: Array) -> Array:

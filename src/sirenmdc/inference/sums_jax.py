@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array, float64
+from sirenmdc.inference.devices import on_each_device
 from sirenmdc.inference.lookups_jax import Rows, look_up, mass_weight
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.tables import Tables
@@ -29,6 +30,6 @@ def _row_sums(tables: Tables, row: tuple[Array, ...]) -> Array:
     return jnp.stack([terms.sum(), (terms**2).sum()])
 
 
-@jax.jit
+@on_each_device
 def _sums(rows: Rows, tables: Tables) -> Array:
     return jax.lax.map(lambda one: rows.by_group(rows.map(partial(_row_sums, one))), tables)

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array, float64, namespace
+from sirenmdc.inference.devices import deal
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures, affine, monomials
 from sirenmdc.inference.latent.smooth import Smoothing, SmoothRate
 from sirenmdc.inference.prior import Prior
@@ -89,11 +90,11 @@ class Model:
         rate = self.smoothing.tables(self.prior.points(position)[0], data.kernel)
 
         latents = vector[size:].astype(jnp.float32).reshape(3, -1)
-        latents = affine(data.scales.centre, data.scales.axes, latents)
+        latents = deal(affine(data.scales.centre, data.scales.axes, latents))
         parts = sum(c * term for c, term in zip(data.polynomials, monomials(latents), strict=True))
         *logs, log_prior = data.frames.place(latents)
         *found, log_weight = data.injections
-        n_events, log_rate = len(log_prior), rate(*map(jnp.append, logs, found))
+        n_events, log_rate = len(log_prior), rate(*deal(list(map(jnp.append, logs, found))))
         events = jax.nn.logsumexp(parts, axis=0) + log_rate[:n_events] - log_prior
 
         log_count = jnp.log(jnp.exp(log_rate[n_events:] + log_weight).sum(dtype=float))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import jax
 import numba
 import numpy as np
 
@@ -78,7 +79,9 @@ def _prepare(full: MonteCarlo, stage: Stage, level: int, run: Run, *, compressed
 
     scaled = corrected._replace(scales=scales.on_device())
     potential = Potential(model.energy, model.gradient, scaled, kept, len(scales.hyper))
-    sample = Nuts(potential, found["first"], numba.get_num_threads(), run.at("nuts"))
+    # Chains that each used several devices at once could wait for one another for ever.
+    threads = numba.get_num_threads() if jax.device_count() == 1 else 1
+    sample = Nuts(potential, found["first"], threads, run.at("nuts"))
     diagnostics = {name: found[name] for name in ("mixture_shift", "mixture_limit")}
     diagnostics["mixture_sizes"] = np.bincount(mixtures.sizes)
     exact = Target(prior, full.selection, n_events, run)

@@ -23,7 +23,7 @@ class Adaptive(Markov):
     def __init__(self, cloud: Array, log_density: LogDensity, box: Box, run: Run) -> None:
         super().__init__(run)
         self._cloud, self._log_density, self._box = cloud, log_density, box
-        self._moves: dict[int, Moves] = {}
+        self._moves: dict[tuple[int, int], Moves] = {}
 
     def start(self, rng: np.random.Generator) -> State:
         def warm(state: State, rng: np.random.Generator) -> State:
@@ -50,11 +50,14 @@ class Adaptive(Markov):
 
     def _fitted_moves(self, state: State) -> Moves:
         periods = state["history"].shape[1] // _REFIT_EVERY
-        known = _REFIT_EVERY * milestone(periods, 1.4) if periods else 0
-        if known not in self._moves:
-            rng, cloud = self.run.rng("moves", known), state["seen"]
+        # The particles' own moves are no good to chains that have drifted away from them.
+        at_first = self.block if state.get("restarts") else 0
+        known = _REFIT_EVERY * milestone(periods, 1.4) if periods else at_first
+        key = int(state.get("restarts", 0)), known
+        if key not in self._moves:
+            rng, cloud = self.run.rng("moves", *key), state["seen"]
             if known:
                 history = state["history"][:, :known].reshape(-1, cloud.shape[1])
-                cloud = rng.choice(history, _MAX_CLOUD, replace=False)
-            self._moves = {known: Moves(cloud, self._box, rng)}
-        return self._moves[known]
+                cloud = rng.choice(history, min(len(history), _MAX_CLOUD), replace=False)
+            self._moves = {key: Moves(cloud, self._box, rng)}
+        return self._moves[key]

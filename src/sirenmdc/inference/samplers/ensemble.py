@@ -42,7 +42,7 @@ class Ensemble(Markov):
         )
         white = sampler.get_chain().swapaxes(0, 1)
         steps = self._transport.restore(white.reshape(-1, size))[0].reshape(white.shape)
-        return {"walkers": white[:, -1], "history": np.hstack([state["history"], steps])}
+        return state | {"walkers": white[:, -1], "history": np.hstack([state["history"], steps])}
 
     def _in_white(self, white: Array) -> Array:
         position, log_jacobian = self._transport.restore(white)

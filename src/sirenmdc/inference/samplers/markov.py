@@ -11,6 +11,7 @@ from sirenmdc.inference.samplers import Chains
 from sirenmdc.inference.target import FitError
 
 MAX_R_HAT = 1.01
+_DRIFT_ERRORS, _MAX_DROPS = 5, 50
 
 
 def effective_size(chains: Array) -> Array:
@@ -54,16 +55,15 @@ class Markov(ABC):
     def advance(self, state: State, rng: np.random.Generator) -> State: ...
 
     def diagnostics(self, state: State) -> dict[str, float]:
-        return {"r_hat": r_hat(state["history"])}
+        return {"r_hat": r_hat(state["history"]), "restarts": state.get("restarts", 0)}
 
     def __call__(self, size: int) -> Chains:
-        state = self.run.iterate(self.start, self.advance, lambda now: self.is_done(now, size))
+        state = self.run.iterate(self.start, self._go_on, lambda now: self.is_done(now, size))
         return Chains(state["history"], self.diagnostics(state))
 
     def is_done(self, state: State, size: int) -> bool:
-        history = state["history"]
-        steps, blocks = history.shape[1], history.shape[1] // self.block
-        if steps < self.min_steps or milestone(blocks, 1.08) != blocks:
+        history, steps = state["history"], state["history"].shape[1]
+        if not self._is_due(steps):
             return False
         effective, agreement = effective_size(history).min(), r_hat(history)
         self.run.describe(f"{effective:.0f} of {size} effective draws, R-hat {agreement:.3f}")
@@ -75,3 +75,21 @@ class Markov(ABC):
                 f"{effective:.0f} effective draws); narrow the priors"
             )
         return False
+
+    def _is_due(self, steps: int) -> bool:
+        blocks = steps // self.block
+        return steps >= self.min_steps and milestone(blocks, 1.08) == blocks
+
+    def _go_on(self, state: State, rng: np.random.Generator) -> State:
+        """Advance, and drop the first half of the history if it is still burn-in."""
+        state = self.advance(state, rng)
+        steps, restarts = state["history"].shape[1], state.get("restarts", 0)
+        if not self._is_due(steps) or restarts >= _MAX_DROPS:
+            return state
+        half = steps // self.block // 2 * self.block
+        early, late = state["history"][:, :half], state["history"][:, half:]
+        drift = abs(early.mean(axis=(0, 1)) - late.mean(axis=(0, 1)))
+        error = late.std(axis=(0, 1)) * np.sqrt(2 / effective_size(late))
+        if np.all(drift <= _DRIFT_ERRORS * error):
+            return state
+        return state | {"history": late, "restarts": restarts + 1}

@@ -21,7 +21,7 @@ _FEW_DIVERGENT = 10
 _ACCEPTANCE = 0.8
 _WARM_UP_BLOCKS = 10
 _MAX_DEPTH = 7
-_MAX_RESTARTS, _CAUTION = 4, 0.7
+_MAX_SHORTENINGS, _CAUTION = 4, 0.7
 
 
 class Potential(NamedTuple):
@@ -53,7 +53,7 @@ class Nuts(Markov):
 
         self.run.describe("NUTS warm-up")
         first = _afresh(self._potential.n_kept) | {"vectors": self._first, "restarts": 0}
-        first |= {"step": self._first.shape[1] ** -0.25, "blocks": 0}
+        first |= {"step": self._first.shape[1] ** -0.25, "blocks": 0, "shortened": 0}
         state = self.run.at("warm-up").iterate(
             lambda _: first, adapt, lambda state: state["blocks"] == _WARM_UP_BLOCKS
         )
@@ -61,13 +61,13 @@ class Nuts(Markov):
 
     def advance(self, state: State, rng: np.random.Generator) -> State:
         state = self._move(state, self.block, rng)
-        draws = N_CHAINS * state["history"].shape[1]
         # A short chain is given the benefit of the doubt.
-        if state["divergent"] < max(MAX_DIVERGENT * draws, _FEW_DIVERGENT):
+        if state["divergent"] < max(MAX_DIVERGENT * state["draws"], _FEW_DIVERGENT):
             return state
-        if state["restarts"] == _MAX_RESTARTS:
+        if state["shortened"] == _MAX_SHORTENINGS:
             raise FitError("NUTS keeps diverging, however short its steps; narrow the priors")
-        caution = {"step": _CAUTION * state["step"], "restarts": state["restarts"] + 1}
+        caution = {name: state[name] + 1 for name in ("restarts", "shortened")}
+        caution["step"] = _CAUTION * state["step"]
         return state | _afresh(self._potential.n_kept) | caution
 
     def is_done(self, state: State, size: int) -> bool:
@@ -77,9 +77,8 @@ class Nuts(Markov):
         return super().diagnostics(state) | {
             "divergent_fraction": _divergent_fraction(state),
             "seconds_per_leapfrog": state["seconds"] / state["leapfrogs"],
-            "restarts": state["restarts"],
             "step_size": state["step"],
-            "leapfrog_steps": state["leapfrogs"] / (N_CHAINS * state["history"].shape[1]),
+            "leapfrog_steps": state["leapfrogs"] / state["draws"],
         }
 
     def _move(self, state: State, count: int, rng: np.random.Generator) -> State:
@@ -96,6 +95,7 @@ class Nuts(Markov):
             "vectors": vectors,
             "history": np.hstack([state["history"], kept]),
             "acceptance": acceptance / seeds.size,
+            "draws": state["draws"] + seeds.size,
             "divergent": state["divergent"] + divergent,
             "leapfrogs": state["leapfrogs"] + leapfrogs,
             "seconds": state["seconds"] + self.run.seconds - began,
@@ -113,12 +113,12 @@ class Nuts(Markov):
 
 
 def _afresh(dimension: int) -> State:
-    totals = dict.fromkeys(["divergent", "leapfrogs", "seconds"], 0)
+    totals = dict.fromkeys(["draws", "divergent", "leapfrogs", "seconds"], 0)
     return totals | {"history": np.empty((N_CHAINS, 0, dimension))}
 
 
 def _divergent_fraction(state: State) -> float:
-    return state["divergent"] / (N_CHAINS * state["history"].shape[1])
+    return state["divergent"] / state["draws"]
 
 
 def _transition(energy: Callable, data: Any, point: tuple, step: float, seed: int) -> tuple:

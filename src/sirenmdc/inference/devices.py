@@ -1,0 +1,42 @@
+"""Dealing events and injections out among all of JAX's devices."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import jax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from sirenmdc.arrays import Array
+
+_AXIS = "nodes"
+
+
+def dealt() -> NamedSharding:
+    """Along an array's first axis."""
+    return NamedSharding(Mesh(jax.devices(), _AXIS), PartitionSpec(_AXIS))
+
+
+def deal(arrays: list[Array]) -> list[Array]:
+    """Within a jitted function: the compiler splits the work on these, whatever their length."""
+    return jax.lax.with_sharding_constraint(arrays, dealt()) if jax.device_count() > 1 else arrays
+
+
+def on_each_device(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Compile a function that sees its own device's part of its first argument, and all of the
+    others. It must pass each part of its answer through `over_devices`.
+    """
+
+    @jax.jit
+    @wraps(function)
+    def compiled(split: Any, *shared: Any) -> Array:
+        sharding, whole = dealt(), PartitionSpec()
+        parts = sharding.spec, *[whole] * len(shared)
+        mapped = jax.shard_map(function, mesh=sharding.mesh, in_specs=parts, out_specs=whole)
+        return mapped(split, *shared)
+
+    return compiled
+
+
+def over_devices(part: Array) -> Array:
+    return jax.lax.psum(part, _AXIS)

@@ -1,0 +1,66 @@
+"""Four simulated devices against one. Each needs a process of its own, which runs this file."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+
+def test_sharded_likelihoods_and_gradients_equal_those_of_one_device(data, tmp_path):
+    for count in "1", "4":
+        command = [sys.executable, __file__, data, tmp_path / count]
+        subprocess.run(command, env=os.environ | {"JAX_NUM_CPU_DEVICES": count}, check=True)
+    one, four = (np.load(tmp_path / f"{count}.npz") for count in (1, 4))
+    assert (one["holders"], four["holders"]) == (1, 4)
+    assert (one["reduces"], four["reduces"]) == (False, True)
+    for name in "mc", "kde":
+        np.testing.assert_allclose(four[name], one[name], rtol=1e-10)
+    np.testing.assert_allclose(four["energy"], one["energy"], rtol=1e-6)
+    np.testing.assert_allclose(four["gradient"], one["gradient"], rtol=1e-3, atol=1e-3)
+
+
+def evaluate(data, output):
+    """On 59 events, which do not divide among the devices."""
+    import jax
+
+    from sirenmdc.config.schema import Config
+    from sirenmdc.inference.kde import KernelDensity
+    from sirenmdc.inference.latent.mixtures import fit_mixtures
+    from sirenmdc.inference.latent.model import Model
+    from sirenmdc.inference.latent.smooth import Smoothing
+    from sirenmdc.inference.mc import MonteCarlo
+    from sirenmdc.inference.prior import Prior
+    from sirenmdc.inference.transport import Transport
+    from sirenmdc.io.catalogs import read_events, read_injections
+    from sirenmdc.models.parameters import PAPER_LIKE
+
+    files = read_events(data / "events.h5", 59), read_injections(data / "injections.h5", 60)
+    centre, rng = PAPER_LIKE | {"m_low": 4.0, "m_high": 150.0}, np.random.default_rng(0)
+    ranges = {name: (0.9 * value, 1.1 * value) for name, value in centre.items()}
+    prior = Prior(Config(priors=ranges).of_fit("mc").priors)
+    points = prior.points(cloud := prior.draw(500, rng))
+    mc, kde = (estimator.of(*files, "jax") for estimator in (MonteCarlo, KernelDensity))
+
+    transport = Transport(cloud, prior.box, unbounded=True)
+    model = Model(prior, transport, Smoothing.of(points, 0.01, mc.grid))
+    with jax.enable_x64(True):
+        injections = *mc.injections[:3], np.log(mc.injections.weight) + mc.injections.log_scale
+        inputs = model.data(*fit_mixtures(mc.events, np.arange(59), 1), injections)
+        vector = rng.normal(size=13 + 3 * 59)
+        compiled = model.gradient.lower(inputs, vector).compile()
+        (energy, _), gradient = compiled(inputs, vector)
+    np.savez(
+        output,
+        mc=mc(points[:3]),
+        kde=kde(points[:3]),
+        energy=energy,
+        gradient=gradient,
+        holders=len(mc.event_sums._rows.group.addressable_shards),
+        reduces="all-reduce" in compiled.as_text(),
+    )
+
+
+if __name__ == "__main__":
+    evaluate(*map(Path, sys.argv[1:]))
