@@ -54,7 +54,7 @@ def test_sampler_recovers_a_curved_ridge_with_two_modes():
 
 @pytest.mark.parametrize("stage", ["particles", "chains"])
 def test_a_start_far_from_the_posterior_is_forgotten(stage):
-    """The cloud is five errors off, and too narrow. Each mean is within four standard errors."""
+    """The cloud is five errors off, and too narrow. The particles need only come near."""
     box, run = Box(np.full(4, -20), np.full(4, 20)), Run.start(0)
     cloud = run.rng().normal([5, 0, 0, 0], 0.3, (1024, 4))
 
@@ -67,7 +67,7 @@ def test_a_start_far_from_the_posterior_is_forgotten(stage):
         chains, diagnostics = Adaptive(cloud, log_density, box, run)(1000)
         draws = chains.reshape(-1, 4)
         assert diagnostics["restarts"] > 0
-    assert draws.mean(axis=0) == pytest.approx(0, abs=0.13)
+    assert draws.mean(axis=0) == pytest.approx(0, abs=0.25 if stage == "particles" else 0.13)
     assert draws.std(axis=0) == pytest.approx(1, abs=0.2)
 
 

@@ -46,7 +46,7 @@ def explore(full: MonteCarlo, prior: Prior, run: Run, *, compressed: bool) -> It
         here, likelihood = run.at("stage", index), full
         if compressed or fineness == _EARLY_FINENESS:
             rng = here.rng("compression")
-            points = prior.points(rng.choice(cloud, BATCH, replace=False))
+            points = prior.points(landmarks(cloud, rng))
             likelihood = compress(full, np.sort(order[:n_events]), points, fineness, rng)
         target = Target(prior, likelihood, n_events, run)
         cloud, previous = bridge(cloud, previous, target, prior.box, here), target
@@ -56,6 +56,12 @@ def explore(full: MonteCarlo, prior: Prior, run: Run, *, compressed: bool) -> It
             yield Stage(cloud, likelihood, target)
             if not compressed:
                 return
+
+
+def landmarks(cloud: Array, rng: np.random.Generator) -> Array:
+    """The particles to compress around. Without the outermost, the tails would be rough."""
+    ends = np.unique([cloud.argmin(axis=0), cloud.argmax(axis=0)])
+    return cloud[np.append(ends, rng.choice(len(cloud), max(BATCH - len(ends), 16), replace=False))]
 
 
 def _sizes(n_events: int) -> list[tuple[int, float]]:

@@ -88,7 +88,8 @@ class Markov(ABC):
             return state
         half = steps // self.block // 2 * self.block
         early, late = state["history"][:, :half], state["history"][:, half:]
-        drift = abs(early.mean(axis=(0, 1)) - late.mean(axis=(0, 1)))
+        # The median, since one chain's long stay in a tail is no burn-in.
+        drift = abs(np.median(early.mean(axis=1) - late.mean(axis=1), axis=0))
         error = late.std(axis=(0, 1)) * np.sqrt(2 / effective_size(late))
         if np.all(drift <= _DRIFT_ERRORS * error):
             return state
