@@ -18,7 +18,7 @@ pe:
 injections:
   count: 1_500_000
 fit:
-  effective_samples: 400
+  effective_samples: 300
 
 # Priors that differ from the defaults: uniform, as  H0: [40, 120];  fixed, as  kappa: 3;
 # or Gaussian, as  Om0: {mean: 0.3, sigma: 0.01}

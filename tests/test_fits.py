@@ -185,13 +185,13 @@ def test_a_missing_extra_is_named(cli, tmp_path, monkeypatch):
 
 
 def test_the_estimated_shifts_are_those_of_the_bootstrap(reference, narrow, default_fit):
-    """To 45%, which is over three times the noise of 40 resamplings and of the estimate."""
+    """To 45%. The two probe the posterior at different draws, which is most of their scatter."""
     (events, injections), rng = reference, np.random.default_rng(0)
     prior, points = Prior(narrow.settings().priors), default_fit.points
     estimate = assessment.monte_carlo_shifts(MonteCarlo.of(*reference), prior, points, Run.start(0))
     probe = Probe.of(prior.coordinates(points), np.arange(len(points)), rng)
     shifts = []
-    for _ in range(40):
+    for _ in range(300):
         rows = np.repeat(events.offsets[:-1], 500) + rng.integers(500, size=30_000)
         kept = np.repeat(np.arange(20_000), rng.poisson(1, 20_000))
         other = MonteCarlo.of(

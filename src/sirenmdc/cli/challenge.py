@@ -1,9 +1,11 @@
 """Commands of the organiser and the custodian."""
 
 import json
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -34,9 +36,21 @@ def demo(out: Folder) -> None:
         keys.generate(custodian)
     paths = {"public_key": public, "folder": custodian / "inbox"}
     overrides = [f"custodian.{name}={json.dumps(str(path))}" for name, path in paths.items()]
-    launch("run", resources.preset("demo"), layout.root, overrides, None)
-    challenge_id = delivered_id(paths["folder"], layout.marker.read_text()).read_text()
-    unblind(layout.root / "submission.zip", out / "unblinded", private, challenge_id)
+    # Each stretch of the workflow here leaves a core idle for a while, which the thread uses.
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(subprocess.run, [sys.executable, "-m", "sirenmdc.inference.precompile"])
+        launch("run", resources.preset("demo"), layout.root, overrides, ["submission.zip"])
+        challenge_id = delivered_id(paths["folder"], layout.marker.read_text()).read_text()
+        submission = layout.root / "submission.zip"
+        report = pool.submit(_unblinded, submission, private, challenge_id, out / "unblinded")
+        launch("run", resources.preset("demo"), layout.root, overrides, None)
+        print(report.result())
+
+
+def _unblinded(*arguments: Any) -> Path:
+    from sirenmdc.pipeline.reporting import custodians_report
+
+    return custodians_report(*arguments)
 
 
 def init(
@@ -110,6 +124,4 @@ def unblind(
     ] = None,
 ) -> None:
     """Check a submission, open its envelope, and write the unblinded report."""
-    from sirenmdc.pipeline.reporting import custodians_report
-
-    print(custodians_report(submission, key, expect, out, refit))
+    print(_unblinded(submission, key, expect, out, refit))

@@ -21,6 +21,8 @@ N_DRAWS = 7 * BATCH
 def monte_carlo_shifts(full: MonteCarlo, prior: Prior, points: Array, run: Run) -> State:
     """The rms shift of each hyperparameter over other samples, and over other injections."""
     run.describe("Monte Carlo noise")
+    # In a small catalogue a few terms dominate, and one set of random signs would be noisy.
+    repeats = int(np.clip(3_000_000 // full.size, 1, 32))
 
     def work(rng: np.random.Generator) -> State:
         probe = shifts.Probe.of(prior.coordinates(points), np.arange(len(points)), rng)
@@ -28,7 +30,8 @@ def monte_carlo_shifts(full: MonteCarlo, prior: Prior, points: Array, run: Run) 
         for row, errors in zip(
             result, (shifts.sample_errors, shifts.injection_errors), strict=True
         ):
-            row[prior.free] = probe.rms(errors(full, points[probe.rows], rng))
+            draws = [errors(full, points[probe.rows], rng) for _ in range(repeats)]
+            row[prior.free] = probe.rms(np.hstack(draws)) / np.sqrt(repeats)
         return {"shift_from_samples": result[0], "shift_from_injections": result[1]}
 
     return run.at("shifts").once(work)

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from sirenmdc.arrays import Array
 from sirenmdc.models.population import Population
@@ -46,6 +47,9 @@ def catalogue_plot(story: Story) -> Plot | None:
         numbers.add(panel, story.model_name, x=x, y=y)
 
     masses.set(xscale="log", yscale="log", xlim=mass_edges[[0, -1]], ylim=(1e-5, 3))
+    masses.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    masses.xaxis.set_major_formatter("{x:g}")
+    masses.tick_params(which="minor", labelbottom=False)
     masses.set(xlabel=f"source-frame $m_1$ {MASS_UNIT}", ylabel=r"$p(m_1)$ [$M_\odot^{-1}$]")
     redshifts.set(yscale="log", xlim=z_edges[[0, -1]], xlabel="redshift $z$")
     redshifts.set_ylabel(r"${\rm d}N\,/\,{\rm d}t_{\rm d}\,{\rm d}z$ [yr$^{-1}$]")
