@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from uv import find_uv_bin
 
-from sirenmdc.inference.compression import compress, sort_along_curve
+from sirenmdc.inference.compression import compress
 from sirenmdc.inference.kde import KernelDensity
 from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.inference.tables import BATCH, BUILT_AT_ONCE
@@ -72,8 +72,6 @@ def main() -> None:
     difference = full(points[:6]).log_likelihood - theirs["log_likelihood"]
     print(f"mc less CHIMERA in ln L: mean {difference.mean():.2f}, rms {difference.std():.2f}")
 
-    sort_along_curve(full.events)
-    sort_along_curve(full.injections)
     compressed = compress(full, np.arange(full.n_events), points[-BATCH:], 1, rng)
     show("during sampling", seconds(compressed, points, BUILT_AT_ONCE, 20))
 

@@ -1,5 +1,4 @@
-# The whole year, about 100,000 events. A fit holds 32 bytes a sample while it loads,
-# so the lowest cut needs about 20 GB of memory.
+# The whole year: about 100,000 events at the lowest cut, and 25 GB of disk.
 # docs/config.md describes every setting.
 
 observing_time_yr: 1
@@ -18,6 +17,8 @@ pe:
   samples: 5000  # for each event
 injections:
   count: 50_000_000
+
+memory_gb: 10  # of each fit; the samples that do not fit in it are read from disk at each pass
 
 # Priors that differ from the defaults: uniform, as  H0: [40, 120];  fixed, as  kappa: 3;
 # or Gaussian, as  Om0: {mean: 0.3, sigma: 0.01}

@@ -4,7 +4,7 @@ from sirenmdc.blinding.challenge import Layout
 from sirenmdc.pipeline.catalog import make_catalog
 from sirenmdc.pipeline.jobs import job
 
-with job(snakemake) as config:
+with job(snakemake, heavy=True) as config:
     cut, output = float(snakemake.wildcards.cut), Path(snakemake.output[0])
     options = {"samples": config.pe.samples, "sampler": config.pe.sampler, "seed": config.seed}
     make_catalog(Layout(Path()).public, cut, output, snakemake.threads, **options)

@@ -3,9 +3,10 @@ from pathlib import Path
 from sirenmdc.pipeline.fitting import fit_files
 from sirenmdc.pipeline.jobs import job
 
-with job(snakemake) as config:
+with job(snakemake, heavy=True) as config:
     inputs = Path(snakemake.input.events), Path(snakemake.input.injections)
     output, variant = Path(snakemake.output[0]), snakemake.wildcards.variant[1:] or None
     settings = config.of_fit(snakemake.wildcards.method, variant)
-    with fit_files(*inputs, settings, output, variant) as posterior:
+    options = config.memory_gb, Path("fits/.searches")
+    with fit_files(*inputs, settings, output, variant, *options) as posterior:
         posterior.write(output)

@@ -5,6 +5,6 @@ from sirenmdc.blinding.submission import freeze
 from sirenmdc.pipeline.jobs import job
 
 with job(snakemake):
-    fits = {str(name): Path(name) for name in snakemake.input.fits}
+    fits = {str(name): Path(name) for name in [*snakemake.input.fits, *snakemake.input.entries]}
     bench = map(Path, snakemake.input.bench)
     freeze(Layout(Path()).public, fits, Path(snakemake.output[0]), *bench)

@@ -5,7 +5,7 @@ from sirenmdc.blinding.challenge import Layout
 from sirenmdc.blinding.vault import Vault, discreet
 from sirenmdc.pipeline.jobs import job
 
-with job(snakemake) as config, discreet():
+with job(snakemake, heavy=True) as config, discreet():
     vault = Vault(Layout(Path()).secret)
     given = snakemake.input
     secrets = Path(given.drawn), Path(given.population), list(map(Path, given.snr))

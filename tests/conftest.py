@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.network import NETWORKS
 from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.io.catalogs import read_events, read_injections
+from sirenmdc.io.files import locked
 from sirenmdc.models.parameters import NAMES, PAPER_LIKE
 from sirenmdc.simulate.response import Response
 
@@ -98,8 +100,12 @@ def narrow(reference):
 
 @pytest.fixture(scope="session")
 def response_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("response") / "response.h5"
-    Response.build(Engine.of("jax", NETWORKS["et-2l"])).write(path, {})
+    """Built once for all the workers."""
+    base = tmp_path_factory.getbasetemp()
+    path = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "response.h5"
+    with locked(path.with_suffix(".lock"), wait=True):
+        if not path.exists():
+            Response.build(Engine.of("jax", NETWORKS["et-2l"])).write(path, {})
     return path
 
 

@@ -2,12 +2,17 @@
 
 from hypothesis import strategies as st
 
-from sirenmdc.models.parameters import PARAMETERS
+from sirenmdc.models.registry import STANDARD
 
-points = st.fixed_dictionaries(
-    {
-        name: st.sampled_from([*parameter.prior, *[-1.0] * (name == "beta")])
-        | st.floats(*parameter.prior)
-        for name, parameter in PARAMETERS.items()
-    }
-)
+
+def points_of(model):
+    return st.fixed_dictionaries(
+        {
+            name: st.sampled_from([*parameter.prior, *[-1.0] * (name == "beta")])
+            | st.floats(*parameter.prior)
+            for name, parameter in model.parameters.items()
+        }
+    )
+
+
+points = points_of(STANDARD)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from strategies import points
 
-from sirenmdc.inference.compression import compress, sort_along_curve
+from sirenmdc.inference.compression import compress
 from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.io.catalogs import Draws
 from sirenmdc.models.parameters import NAMES, PAPER_LIKE
@@ -83,9 +83,6 @@ def test_compression_follows_the_full_likelihood_and_is_never_zero(reference):
     near = centre * rng.normal(1, 0.03, (64, len(NAMES)))
     full = MonteCarlo.of(*reference)
     before = full(near).log_likelihood
-    sort_along_curve(full.events)
-    sort_along_curve(full.injections)
-    np.testing.assert_allclose(full(near).log_likelihood, before, rtol=1e-9)
 
     compressed = compress(full, np.arange(60), near[:32], 0.1, rng)
     assert compressed.events.size < full.events.size / 8

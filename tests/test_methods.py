@@ -9,7 +9,6 @@ from scipy.integrate import quad
 from strategies import points
 
 from sirenmdc.config.schema import Config
-from sirenmdc.inference.compression import sort_along_curve
 from sirenmdc.inference.fit import fit
 from sirenmdc.inference.kde import KernelDensity
 from sirenmdc.inference.latent import setup
@@ -92,7 +91,7 @@ def test_mixtures_take_any_prior_any_number_of_samples_and_several_modes():
         masses = np.sort(rng.normal(30, 2, (2, count)), axis=0)[::-1]
         parts.append([*masses, distance, log_prior(distance)])
     nodes = Nodes.of_events(Events(Draws(*np.hstack(parts)), np.array([0, 3000, 15_000]), 1, 60))
-    sort_along_curve(nodes)
+    nodes = nodes.sorted_subset(np.arange(2))
     frames, mixtures = fit_mixtures(nodes, np.arange(2), 2)
     assert np.all((mixtures.sizes >= 2) & (mixtures.sizes < 8))
     draws = mixtures.draw(2**14, rng)

@@ -2,24 +2,41 @@ from itertools import pairwise, product
 
 import numpy as np
 import pytest
-from astropy.cosmology import FlatLambdaCDM
+from astropy.cosmology import FlatLambdaCDM, Flatw0waCDM, FlatwCDM
 from hypothesis import given
+from hypothesis import strategies as st
 from scipy.integrate import quad
 from scipy.stats import kstest, norm
-from strategies import points
+from strategies import points, points_of
 
 from sirenmdc.arrays import gauss_legendre
-from sirenmdc.models.cosmology import FlatLCDM
-from sirenmdc.models.mass import PowerLawPeak
-from sirenmdc.models.parameters import PAPER_LIKE, PARAMETERS
+from sirenmdc.models.cosmology import Cosmology
+from sirenmdc.models.expansion import FlatLCDM, FlatW0Wa, FlatWCDM
+from sirenmdc.models.parameters import PAPER_LIKE
 from sirenmdc.models.population import Population
+from sirenmdc.models.power_law_peak import PowerLawPeak
+from sirenmdc.models.propagation import Xi0N
+from sirenmdc.models.registry import BUILT_IN, Model
 
 Z = np.geomspace(1e-4, 100, 301)
 
 
-@pytest.mark.parametrize(("H0", "Om0"), [(64.8, 0.23), *product((20, 200), (0.01, 0.99))])
-def test_distances_match_astropy(H0, Om0):
-    ours, theirs = FlatLCDM(H0, Om0), FlatLambdaCDM(H0, Om0, Tcmb0=0)
+@pytest.mark.parametrize(
+    "values",
+    [
+        (64.8, 0.23),
+        *product((20, 200), (0.01, 0.99)),
+        *product([70], (0.01, 0.3), (-3, -0.3)),
+        *product([70], [0.3], (-3, -0.3), (-3, 2)),
+    ],
+)
+def test_distances_match_astropy(values):
+    expansion, peer = {
+        2: (FlatLCDM, FlatLambdaCDM),
+        3: (FlatWCDM, FlatwCDM),
+        4: (FlatW0Wa, Flatw0waCDM),
+    }[len(values)]
+    ours, theirs = Cosmology(expansion(*values)), peer(**dict(zip(expansion.parameters(), values, strict=True)))
     distance = theirs.luminosity_distance(Z).to_value("Gpc")
     volume = 4 * np.pi * theirs.differential_comoving_volume(Z).to_value("Gpc3/sr")
     ends = [theirs.luminosity_distance(Z * (1 + step)).to_value("Gpc") for step in (1e-3, -1e-3)]
@@ -27,7 +44,7 @@ def test_distances_match_astropy(H0, Om0):
     assert ours.redshift(distance) == pytest.approx(Z, rel=1e-6)
     assert ours.volume_element(Z, distance) == pytest.approx(volume, rel=1e-6)
     assert ours.distance_slope(Z, distance) == pytest.approx(np.subtract(*ends) / (2e-3 * Z), 1e-5)
-    assert ours.hubble(Z) == pytest.approx(theirs.H(Z).value, rel=1e-9)
+    assert ours.expansion.hubble(Z) == pytest.approx(theirs.H(Z).value, rel=1e-9)
 
 
 def quadrature(mass, top):
@@ -36,7 +53,12 @@ def quadrature(mass, top):
         mass.m_low + mass.delta_m * np.linspace(0, 1, 17),
         np.geomspace(mass.m_low + mass.delta_m, mass.m_high, 30),
         mass.m_low + np.geomspace(mass.delta_m, 10, 12),
-        mass.mu_g + mass.sigma_g * np.arange(-5, 6),
+        getattr(mass, "m_break", 0),
+        *(
+            max(getattr(mass, f"mu_{peak}"), mass.m_low) + sigma * np.arange(-5, 5.5, 0.5)
+            for peak in ("g", "g_low")
+            if (sigma := getattr(mass, f"sigma_{peak}", 0))
+        ),
     ]
     breaks = np.unique(np.clip(np.r_[breaks, top], mass.m_low, top))
     nodes, weights = gauss_legendre(10)
@@ -44,9 +66,9 @@ def quadrature(mass, top):
     return (breaks[:-1, None] + widths * nodes).ravel(), (widths * weights).ravel()
 
 
-def check_normalised(mass):
+def check_normalised(mass, error=1e-6):
     mass_1, weight_1 = quadrature(mass, mass.support[2])
-    assert mass.primary(mass_1) @ weight_1 == pytest.approx(1, abs=1e-6)
+    assert mass.primary(mass_1) @ weight_1 == pytest.approx(1, abs=error)
     for one in mass.m_low + np.r_[mass.delta_m * np.array([0.1, 0.3, 0.7]), 25.0, 39.0]:
         mass_2, weight_2 = quadrature(mass, one)
         joint = mass.primary_factor(np.array([one])) * (mass.secondary_factor(mass_2) @ weight_2)
@@ -54,17 +76,61 @@ def check_normalised(mass):
 
 
 def test_mass_densities_integrate_to_one_at_every_corner():
-    for corner in product(*(PARAMETERS[name].prior for name in PowerLawPeak._fields)):
+    for corner in product(*(parameter.prior for parameter in PowerLawPeak.parameters().values())):
         check_normalised(PowerLawPeak(*corner))
 
 
-@given(points)
-def test_mass_densities_integrate_to_one(point):
-    check_normalised(Population.at(point).mass)
+@pytest.mark.parametrize("name", BUILT_IN["mass"])
+@given(st.data(), st.floats(0, 10))
+def test_mass_densities_integrate_to_one(name, data, z):
+    """The window's 48 nodes see a narrow peak within it less well."""
+    model = Model(mass=name)
+    mass = Population.at(data.draw(points_of(model)), model).mass.at(z)
+    check_normalised(mass, 1e-3 if name in ("two-peaks", "moving-peak") else 1e-6)
+
+
+@pytest.mark.parametrize(("Xi0", "n"), [(0.2, 6), (1.8, 1.9), (20, 0.5)])
+def test_modified_propagation_stretches_distances_and_leaves_volumes(Xi0, n):
+    ours, light = Cosmology(FlatLCDM(70, 0.3), Xi0N(Xi0, n)), FlatLambdaCDM(70, 0.3)
+
+    def distance(z):
+        return light.luminosity_distance(z).to_value("Gpc") * (Xi0 + (1 - Xi0) / (1 + z) ** n)
+
+    volume = 4 * np.pi * light.differential_comoving_volume(Z).to_value("Gpc3/sr")
+    slope = (distance(1.0005 * Z) - distance(0.9995 * Z)) / (1e-3 * Z)
+    assert ours.redshift(distance(Z)) == pytest.approx(Z, rel=1e-5)
+    assert ours.volume_element(Z, distance(Z)) == pytest.approx(volume, rel=1e-6)
+    assert ours.distance_slope(Z, distance(Z)) == pytest.approx(slope, rel=1e-4)
+
+
+def test_the_other_mass_models_match_gwpopulation(data):
+    expected = np.genfromtxt(data / "peers/gwpopulation.csv", delimiter=",", names=True)
+    point = PAPER_LIKE | {"mu_g_low": 10, "sigma_g_low": 1.5, "lambda_g_low": 0.6}
+    point |= {"alpha_2": 6, "m_break": 38}
+    for name in "two-peaks", "broken-power-law":
+        mass = Population.at(point, Model(mass=name)).mass
+        ours = mass.primary_factor(expected["m1"]) * mass.secondary_factor(expected["m2"])
+        assert ours == pytest.approx(expected[name.replace("-", "")], rel=1e-3)
+
+
+def test_a_moving_peak_is_drawn_where_its_density_is():
+    """Each source's rank, in the distribution at its redshift. False alarms: 1 in 1,000."""
+    point, model = PAPER_LIKE | {"lambda_g": 0.5, "mu_z": 4.0}, Model(mass="moving-peak")
+    population, grid = Population.at(point, model), np.linspace(5.1, 200, 4000)
+    sources = population.draw(np.random.default_rng(0).random((1000, 3)))
+    z = population.cosmology.redshift(sources[2])
+    for slope, same in (4, True), (0, False):
+        still = [Population.at(point | {"mu_g": 36.44 + slope * one}) for one in z]
+        masses = zip(still, sources[0] / (1 + z), strict=True)
+        ranks = [np.trapezoid(one.mass.primary(grid) * (grid < m), grid) for one, m in masses]
+        assert (kstest(ranks, "uniform").pvalue > 1e-3) == same
+    first = np.array(sources)[:, :1]
+    fixed = Population.at(point | {"mu_g": 36.44 + 4 * z[0]})
+    assert population.rate(*first) == pytest.approx(fixed.rate(*first))
 
 
 def test_joint_density_is_the_formula_where_the_peak_passes_m_high():
-    mass = PowerLawPeak(2.5, -1.0, 6.0, 4.0, 50.0, 45.0, 8.0, 0.3)
+    mass = PowerLawPeak(-1.0, 6.0, 4.0, 50.0, alpha=2.5, mu_g=45.0, sigma_g=8.0, lambda_g=0.3)
 
     def window(m):
         x = (m - 4) / 6

@@ -15,7 +15,7 @@ from sirenmdc.report.figures.maps import maps_plot
 from sirenmdc.report.judgement import joint_p_value, judge
 from sirenmdc.report.page import Provenance, write_report
 from sirenmdc.report.statistics import CosmologyDensity, hubble_figures
-from sirenmdc.report.story import Story
+from sirenmdc.report.story import Story, hubble_draws
 
 FIGURES = [
     "catalogue",
@@ -68,7 +68,7 @@ def test_methods_that_disagree_are_told_apart(shift, stretch, agree):
 
 def test_the_best_redshift_and_the_figure_of_merit():
     rng = np.random.default_rng(0)
-    best = hubble_figures(ridge(rng, 4000))["best_hubble"]
+    best = hubble_figures(hubble_draws(posterior("mc", ridge(rng, 4000))))["best_hubble"]
     assert (best["z"], best["precision"]) == pytest.approx((1.5, 0.02), rel=0.06)
     gaussian = {"H0": rng.normal(70, 1, 4000), "Om0": rng.normal(0.3, 0.01, 4000)}
     area = np.pi * 0.01 * -2 * np.log(1 - 0.6827)
@@ -110,4 +110,5 @@ def test_a_stored_submission_gives_every_figure_on_a_page_that_needs_no_network(
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert summary["truth"] == json.loads((stored / "three-methods-truth.json").read_text())
     assert [fit["method"] for fit in summary["fits"]] == ["mc", "kde", "latent"]
-    assert all(answer["passed"] is not None for answer in summary["verdict"].values())
+    unasked = [name for name, answer in summary["verdict"].items() if answer["passed"] is None]
+    assert unasked == ["entries"]

@@ -47,7 +47,7 @@ def evaluate(data, output):
     model = Model(prior, transport, Smoothing.of(points, 0.01, mc.grid))
     with jax.enable_x64(True):
         injections = *mc.injections[:3], np.log(mc.injections.weight) + mc.injections.log_scale
-        inputs = model.data(*fit_mixtures(mc.events, np.arange(59), 1), injections)
+        inputs = model.data(*fit_mixtures(*mc.events, np.arange(59), 1), injections)
         vector = rng.normal(size=13 + 3 * 59)
         compiled = model.gradient.lower(inputs, vector).compile()
         (energy, _), gradient = compiled(inputs, vector)
@@ -57,7 +57,7 @@ def evaluate(data, output):
         kde=kde(points[:3]),
         energy=energy,
         gradient=gradient,
-        holders=len(mc.event_sums._rows.group.addressable_shards),
+        holders=len(next(mc.events.each(mc.sums))._rows.group.addressable_shards),
         reduces="all-reduce" in compiled.as_text(),
     )
 

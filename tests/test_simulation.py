@@ -113,3 +113,19 @@ def test_shards_share_out_the_same_blocks(response):
     campaign = Campaign(ET, response, 20, 10 * BLOCK + 5, 0)
     assert np.array_equal(np.concatenate([campaign.blocks(i, 3) for i in range(3)]), range(11))
     assert len(campaign.sources(10)[1]) == 5
+
+
+def test_faint_events_do_not_starve(universe, response):
+    """The twin divides the population's weights by the study's prior, as if sampled under it."""
+    measured, _ = observe(*universe, response, 12)
+    kept = []
+    for i in np.flatnonzero(measured.snr < 20)[:400]:
+        *coordinates, log_prior = draw_posterior(
+            measured.take(i), response.snr_density, 1000, generator(1, i)
+        )
+        weight = POPULATION.rate(*coordinates) / np.exp(log_prior)
+        flat = coordinates[2] ** 2 / np.exp(log_prior)
+        squares = weight @ weight, flat.mean() * (weight**2 / flat).sum()
+        kept.append(weight.sum() ** 2 / np.array(squares))
+    ours, under_flat = np.quantile(kept, 0.02, axis=0)
+    assert ours > 100 > under_flat

@@ -251,7 +251,7 @@ def test_a_new_cut_and_a_bench_rerun_only_their_own_work(tiny, cli):
         (tiny.root / "report/figures/timing.csv").read_text().splitlines()[1].startswith("mc,20,")
     )
     changed = {name for name, written in tiny.outputs().items() if written != before.get(name)}
-    assert {name for name in changed if not name.startswith("report/")} == {
+    assert {name for name in changed if not name.startswith(("report/", "fits/.searches/"))} == {
         "catalogs/snr37.5/events.h5",
         "fits/snr37.5/mc/posterior.h5",
         "submission.zip",

@@ -19,6 +19,10 @@ rule audit:
         "summary.json",
     params:
         settings.digest(),
+    resources:
+        **asks(lambda _: NEEDS.report()),
+    conda:
+        environment("audit")
     script:
         "../scripts/audit.py"
 
@@ -33,6 +37,10 @@ rule audit_population:
         pe=settings.pe.model_dump(),
         m_high=settings.bounds["m_high"],
         planted=settings.audit.plant == "distance",
+    resources:
+        **asks(lambda _: NEEDS.universes(1)),
+    conda:
+        environment("audit_population")
     script:
         "../scripts/audit_population.py"
 
@@ -46,6 +54,10 @@ rule audit_selection:
         universe=UNIVERSE,
         planted=settings.audit.plant == "injection-snr",
     priority: 1
+    resources:
+        **asks(lambda _: NEEDS.universes(2)),
+    conda:
+        environment("audit_selection")
     script:
         "../scripts/audit_selection.py"
 

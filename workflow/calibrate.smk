@@ -17,6 +17,10 @@ rule calibration:
         "summary.json",
     params:
         settings.digest(),
+    resources:
+        **asks(lambda _: NEEDS.light()),
+    conda:
+        environment("calibration")
     script:
         "../scripts/calibration.py"
 
@@ -31,7 +35,12 @@ rule trials:
         settings.model_dump(
             include={"observing_time_yr", "snr_cuts", "methods", "seed", "pe", "priors", "fit"}
         ),
+        settings.fiducial.model,
     threads: FIT_THREADS
+    resources:
+        **asks(lambda _: NEEDS.universes(BATCH)),
+    conda:
+        environment("trials")
     script:
         "../scripts/trials.py"
 

@@ -30,6 +30,12 @@ def repeat(step: Callable[[int, Array], Array], count: int, value: Array) -> Arr
     return jax.lax.fori_loop(0, count, step, value)
 
 
+def affine(offset: Array, matrix: Array, vector: Array) -> list[Array]:
+    """offset + matrix @ vector over the first axes, written out so that XLA fuses it."""
+    axes = range(len(offset))
+    return [offset[i] + sum(matrix[i, j] * vector[j] for j in axes) for i in axes]
+
+
 def float64(function: Callable[P, T]) -> Callable[P, T]:
     """Run a function with JAX in double precision, leaving the caller's setting alone."""
 

@@ -22,3 +22,15 @@ class Sampler(StrEnum):
 class Backend(StrEnum):
     JAX = "jax"
     GWFAST = "gwfast"
+
+
+class Pipeline(StrEnum):
+    ICAROGW = "icarogw"
+    CHIMERA = "chimera"
+    PYMCPOP = "pymcpop-gw"
+
+
+class Results(StrEnum):
+    POPSUMMARY = "popsummary"
+    ARVIZ = "arviz"
+    CSV = "csv"

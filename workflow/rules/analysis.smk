@@ -1,6 +1,10 @@
 from sirenmdc.choices import Method
 
 
+def fit_settings(wildcards):
+    return settings.of_fit(wildcards.method, wildcards.variant[1:] or None)
+
+
 rule catalog:
     input:
         SEALED,
@@ -10,6 +14,11 @@ rule catalog:
         pe=settings.pe.model_dump(),
         seed=settings.seed,
     priority: 4
+    threads: min(FIT_THREADS, 4)
+    resources:
+        **asks(lambda wildcards: NEEDS.catalog(float(wildcards.cut))),
+    conda:
+        environment("catalog")
     script:
         "../../scripts/catalog.py"
 
@@ -21,9 +30,13 @@ rule fit:
     output:
         "fits/snr{cut}/{method}{variant}/posterior.h5",
     params:
-        lambda wildcards: settings.of_fit(wildcards.method, wildcards.variant[1:] or None).plain(),
+        lambda wildcards: fit_settings(wildcards).plain(),
     # The slowest first, so that no core is left waiting for it at the end.
     priority: lambda wildcards: 0 if wildcards.variant else 1 + list(Method).index(wildcards.method)
     threads: FIT_THREADS
+    resources:
+        **asks(lambda wildcards: NEEDS.fit(float(wildcards.cut), fit_settings(wildcards))),
+    conda:
+        environment("fit")
     script:
         "../../scripts/fit.py"

@@ -5,5 +5,9 @@ rule detector:
     params:
         settings.response(),
     priority: 5
+    resources:
+        **asks(lambda _: NEEDS.detector()),
+    conda:
+        environment("detector")
     script:
         "../../scripts/detector.py"

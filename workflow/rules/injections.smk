@@ -16,6 +16,10 @@ rule inject:
     params:
         campaign=CAMPAIGN,
         n_shards=INJECTION_SHARDS,
+    resources:
+        **asks(lambda _: NEEDS.inject(INJECTION_SHARDS)),
+    conda:
+        environment("inject")
     script:
         "../../scripts/inject.py"
 
@@ -28,5 +32,9 @@ rule injections:
         "injections/injections.h5",
     params:
         campaign=CAMPAIGN,
+    resources:
+        **asks(lambda _: NEEDS.inject()),
+    conda:
+        environment("injections")
     script:
         "../../scripts/merge_injections.py"

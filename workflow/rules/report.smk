@@ -1,12 +1,24 @@
+from sirenmdc.blinding.entries import entry_files
 from sirenmdc.io import bench
+from sirenmdc.io.files import sha256
+
+ENTRIES = entry_files(Path())
 
 
 rule freeze:
     input:
         fits=[f"{fit.folder}/posterior.h5" for fit in settings.fits],
+        entries=list(ENTRIES),
         bench=[bench.FILE_NAME] if Path(bench.FILE_NAME).exists() else [],
     output:
         "submission.zip",
+    params:
+        # A copied file can keep an old date.
+        *map(sha256, ENTRIES.values()),
+    resources:
+        **asks(lambda _: NEEDS.report()),
+    conda:
+        environment("freeze")
     script:
         "../../scripts/freeze.py"
 
@@ -17,5 +29,9 @@ rule report:
     output:
         "report/index.html",
         "report/summary.json",
+    resources:
+        **asks(lambda _: NEEDS.report()),
+    conda:
+        environment("report")
     script:
         "../../scripts/report.py"

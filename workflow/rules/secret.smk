@@ -9,6 +9,10 @@ rule draw:
     output:
         "secret/draw.enc",
     priority: 5
+    resources:
+        **asks(lambda _: NEEDS.light()),
+    conda:
+        environment("draw")
     script:
         "../../scripts/draw.py"
 
@@ -19,6 +23,10 @@ rule population:
     output:
         "secret/population.enc",
     priority: 5
+    resources:
+        **asks(lambda _: NEEDS.light()),
+    conda:
+        environment("population")
     script:
         "../../scripts/population.py"
 
@@ -31,6 +39,10 @@ rule snr:
     params:
         n_shards=SNR_SHARDS,
     priority: 5
+    resources:
+        **asks(lambda _: NEEDS.snr(SNR_SHARDS)),
+    conda:
+        environment("snr")
     script:
         "../../scripts/snr.py"
 
@@ -44,16 +56,26 @@ rule observe:
     output:
         "secret/observed.enc",
     priority: 5
+    resources:
+        **asks(lambda _: NEEDS.observe()),
+    conda:
+        environment("observe")
     script:
         "../../scripts/observe.py"
 
 
 rule seal:
     """Snakemake deletes a failed job's outputs, so no sealed file is declared as one."""
+    # It delivers the envelope, perhaps by mail, and a compute node may have no network.
+    localrule: True
     input:
         rules.observe.output,
     output:
         str(LAYOUT.marker),
     priority: 5
+    resources:
+        **asks(lambda _: NEEDS.light()),
+    conda:
+        environment("seal")
     script:
         "../../scripts/seal.py"

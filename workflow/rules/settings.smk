@@ -2,8 +2,10 @@ from pathlib import Path
 
 from snakemake.utils import min_version
 
+from sirenmdc.config.resources import root
 from sirenmdc.config.loading import validate
 from sirenmdc.errors import one_line_errors
+from sirenmdc.pipeline.needs import Needs
 
 min_version("9.27")
 
@@ -14,6 +16,21 @@ config.update(settings.model_dump(mode="json"))
 
 # Small fits spend their time in Python, and do better side by side with a core each.
 FIT_THREADS = 1 if settings.observing_time_yr < 0.2 else 16
+NEEDS = Needs(settings, Path())
+
+
+def asks(need):
+    """A rule's memory and time, from a function of its wildcards. A retry asks for more."""
+    return {
+        "mem_mb": lambda wildcards, attempt: need(wildcards).mem_mb(attempt),
+        "runtime": lambda wildcards, attempt: need(wildcards).runtime(attempt),
+    }
+
+
+def environment(name):
+    """The conda file of a rule: that for GPUs if the profile gives the rule one."""
+    given = workflow.resource_settings.overwrite_resources.get(name, {})
+    return str(root() / "envs" / ("gpu.yaml" if {"gpu", "gpu_model", "gres"} & set(given.keys()) else "cpu.yaml"))
 
 
 wildcard_constraints:

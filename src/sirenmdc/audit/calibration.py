@@ -12,7 +12,6 @@ from sirenmdc.inference.fit import fit
 from sirenmdc.inference.run import Run
 from sirenmdc.inference.target import FitError
 from sirenmdc.io.catalogs import Injections
-from sirenmdc.models.parameters import NAMES
 from sirenmdc.models.population import Population
 from sirenmdc.randomness import generator
 from sirenmdc.simulate.response import Response
@@ -23,14 +22,16 @@ def trial(
 ) -> tuple[Array, int]:
     """The truth's quantile in each posterior, NaN if the fit failed; and the number of events."""
     truth, rng = calibration_point(config, index), generator(config.seed, "calibration fit", index)
-    events = simulate(Population.at(truth), config, response, index).events
+    events = simulate(
+        Population.at(truth, config.fiducial.simulated), config, response, index
+    ).events
     if (n_events := len(events.offsets) - 1) == 0:
         raise UserError("a calibration challenge has no events; raise observing_time_yr")
     settings = config.of_fit(config.methods[0])
-    likelihood = ESTIMATORS[settings.method].of(events, injections)
+    likelihood = ESTIMATORS[settings.method].of(events, injections, model=settings.model)
     try:
         points = fit(likelihood, settings, Run.start(rng.bytes(32))).points
     except (FitError, np.linalg.LinAlgError):
-        return np.full(len(NAMES), np.nan), n_events
-    below = np.sum(points < [truth[name] for name in NAMES], axis=0)
-    return (below + rng.random(len(NAMES))) / (len(points) + 1), n_events
+        return np.full(len(truth), np.nan), n_events
+    below = np.sum(points < list(truth.values()), axis=0)
+    return (below + rng.random(len(truth))) / (len(points) + 1), n_events

@@ -6,6 +6,7 @@ point by point, so the step at m_high has none, and m_high is left out.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import jax
@@ -14,7 +15,7 @@ import numpy as np
 
 from sirenmdc.arrays import Array, float64, in_batches
 from sirenmdc.detector.matrices import inverse
-from sirenmdc.models.cosmology import FlatLCDM
+from sirenmdc.models.expansion import FlatLCDM
 from sirenmdc.models.parameters import NAMES
 from sirenmdc.models.population import Population
 
@@ -45,8 +46,8 @@ def shift_matrix(point: Mapping[str, float], information: Array) -> Array:
     """Turns a sum of scores into the shifts of `SHIFTED`, each in units of its own error."""
     cosmology = FlatLCDM(point["H0"], point["Om0"])
     hubble = np.zeros(len(SCORED))
-    for name in FlatLCDM._fields:
-        moved = cosmology._replace(**{name: point[name] * (1 + 1e-6)})
+    for name in FlatLCDM.parameters():
+        moved = replace(cosmology, **{name: point[name] * (1 + 1e-6)})
         hubble[SCORED.index(name)] = (moved.hubble(REDSHIFT) - cosmology.hubble(REDSHIFT)) / point[
             name
         ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from sirenmdc.config.fits import marginals
 from sirenmdc.config.schema import MAX_SOURCES, Config
 from sirenmdc.errors import UserError
 from sirenmdc.models.parameters import PAPER_LIKE
@@ -16,7 +15,7 @@ def audited_point(config: Config) -> dict[str, float]:
 
 def calibration_point(config: Config, index: int) -> dict[str, float]:
     rng = generator(config.seed, "calibration", index)
-    priors = marginals(config.priors)
+    priors = config.main_priors
     return {name: float(prior.quantile(rng.random())) for name, prior in priors.items()}
 
 
@@ -27,7 +26,10 @@ def check_points(config: Config, points: Iterable[dict[str, float]]) -> None:
                 raise UserError(
                     f"the true {name}, {point[name]:g}, is outside priors.{name}; widen it"
                 )
-        count = Population.at(point).yearly_count() * config.observing_time_yr
+        count = (
+            Population.at(point, config.fiducial.simulated).yearly_count()
+            * config.observing_time_yr
+        )
         if count > MAX_SOURCES:
             raise UserError(
                 f"a universe would have {count:.2g} sources, past the limit of {MAX_SOURCES:.0g}; "

@@ -41,6 +41,7 @@ def simulate(population: Population, config: Config, response: Response, index: 
     observations, rows = observe(
         sources, engine.snr(sources), cut, config.pe.model, engine, response, seed
     )
+    observations = observations.on_device()
     size, stream = config.pe.samples, int(rng.integers(2**62))
     samples = np.empty((len(Draws._fields), len(rows), size), np.float32)
     for row in range(len(rows)):

@@ -4,13 +4,21 @@ The fit is a Gaussian copula. Its quantiles and rank correlations are those of t
 power-law-plus-peak posterior, except for kappa and z_p, from Li, Tang, Wang and Fan (2024).
 """
 
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import ndtri
 
-from sirenmdc.config.schema import MAX_SOURCES, Config, Fiducial
+from sirenmdc.arrays import Array
+from sirenmdc.config.schema import MAX_SOURCES, Config
+from sirenmdc.config.universe import Fiducial
 from sirenmdc.errors import UserError
-from sirenmdc.models.parameters import NAMES, Bounds
+from sirenmdc.exchange.hyperposteriors import read_hyperposterior
+from sirenmdc.models.parameters import Bounds
 from sirenmdc.models.population import Population
+from sirenmdc.models.registry import Model
 
 QUANTILES = {  # 5%, 50%, 95%
     "alpha": (2.91, 3.40, 3.99),
@@ -42,18 +50,41 @@ _MAX_TRIES = 200_000
 _MAX_COUNTS = 5000
 
 
-def draw_smooth_posterior(count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+class Copula(NamedTuple):
     """Each marginal is the shifted log-normal through its three quantiles."""
-    correlation = np.eye(len(QUANTILES))
-    for i, row in enumerate(_SPEARMAN):
-        correlation[i, :i] = correlation[:i, i] = 2 * np.sin(np.pi / 6 * np.array(row))
-    scores = rng.multivariate_normal(
-        np.zeros(len(QUANTILES)), correlation, count, method="cholesky"
-    )
-    low, median, high = np.array(list(QUANTILES.values())).T
-    skew = (high - median) / (median - low)
-    values = median + (high - median) * (skew ** (scores / ndtri(0.95)) - 1) / (skew - 1)
-    return dict(zip(QUANTILES, values.T, strict=True))
+
+    quantiles: dict[str, Sequence[float]]
+    spearman: Array
+
+    @classmethod
+    def gwtc3(cls) -> "Copula":
+        spearman = np.eye(len(QUANTILES))
+        for i, row in enumerate(_SPEARMAN):
+            spearman[i, :i] = spearman[:i, i] = row
+        return cls(dict(QUANTILES), spearman)
+
+    @classmethod
+    def of(cls, path: Path, model: Model) -> "Copula":
+        """Of the model's parameters that vary in a user's posterior. No row of it is ever drawn."""
+        samples = read_hyperposterior(path, model.parameters)
+        ends = {name: np.quantile(column, [0.05, 0.5, 0.95]) for name, column in samples.items()}
+        quantiles = {name: list(three) for name, three in ends.items() if np.diff(three).all()}
+        if not quantiles:
+            raise UserError(f"no parameter varies in {path}; give a posterior's samples")
+        ranks = [samples[name].argsort().argsort() for name in quantiles]
+        return cls(dict(quantiles), np.atleast_2d(np.corrcoef(ranks)))
+
+    def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        correlation = np.where(np.eye(len(self.spearman)), 1, 2 * np.sin(np.pi / 6 * self.spearman))
+        # Tied columns can leave it singular, or a little worse.
+        lack = max(0, 1e-6 - np.linalg.eigvalsh(correlation)[0])
+        correlation = (correlation + lack * np.eye(len(correlation))) / (1 + lack)
+        scores = rng.multivariate_normal(0 * correlation[0], correlation, count, method="cholesky")
+        low, median, high = np.array(list(self.quantiles.values())).T
+        skew = (high - median) / (median - low)
+        skew = np.where(abs(skew - 1) < 1e-6, 1 + 1e-6, skew)
+        values = median + (high - median) * (skew ** (scores / ndtri(0.95)) - 1) / (skew - 1)
+        return dict(zip(self.quantiles, values.T, strict=True))
 
 
 def draw_fiducial(settings: Fiducial, bounds: Bounds, rng: np.random.Generator) -> dict[str, float]:
@@ -61,17 +92,20 @@ def draw_fiducial(settings: Fiducial, bounds: Bounds, rng: np.random.Generator) 
     for name, value in settings.values.items():
         if not bounds[name][0] <= value <= bounds[name][1]:
             raise UserError(f"fiducial.values.{name} is outside its prior; widen priors.{name}")
-    drawn = draw_smooth_posterior(_MAX_TRIES, rng)
-    for name, (start, end) in ("H0", settings.H0), ("Om0", settings.Om0):
+    model, drawn = settings.simulated, Copula.gwtc3().draw(_MAX_TRIES, rng)
+    if settings.posterior:
+        drawn |= Copula.of(settings.posterior, model).draw(_MAX_TRIES, rng)
+    others = {k: p.drawn or p.prior for k, p in model.parameters.items() if k not in drawn}
+    for name, (start, end) in (others | settings.uniform).items():
         drawn[name] = rng.uniform(start, end, _MAX_TRIES)
-    free = [name for name in NAMES if name not in settings.values]
+    free = [name for name in model.names if name not in settings.values]
     inside = np.ones(_MAX_TRIES, bool)
     for name in free:
         inside &= (drawn[name] > bounds[name][0]) & (drawn[name] < bounds[name][1])
     low, high = settings.yearly_count
     for row in np.flatnonzero(inside)[:_MAX_COUNTS]:
-        values = {name: settings.values.get(name, float(drawn[name][row])) for name in NAMES}
-        if not free or low <= Population.at(values).yearly_count() <= high:
+        values = {name: settings.values.get(name, float(drawn[name][row])) for name in model.names}
+        if not free or low <= Population.at(values, model).yearly_count() <= high:
             return values
     raise UserError(
         "no universe lies within both the priors and fiducial.yearly_count; widen one of them"
@@ -80,9 +114,9 @@ def draw_fiducial(settings: Fiducial, bounds: Bounds, rng: np.random.Generator) 
 
 def source_ceiling(config: Config) -> int:
     """A public bound on the number of sources. All work and all files are of this size."""
-    yearly = config.fiducial.yearly_count[1]
-    if len(config.fiducial.values) == len(NAMES):
-        yearly = Population.at(config.fiducial.values).yearly_count()
+    yearly, model = config.fiducial.yearly_count[1], config.fiducial.simulated
+    if len(config.fiducial.values) == len(model.names):
+        yearly = Population.at(config.fiducial.values, model).yearly_count()
     expected = yearly * config.observing_time_yr
     if expected > MAX_SOURCES:
         raise UserError(

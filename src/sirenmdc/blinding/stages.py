@@ -19,6 +19,7 @@ from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.source import Sources
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import sha256
+from sirenmdc.models.curves import curves_at
 from sirenmdc.models.population import Population
 from sirenmdc.randomness import generator
 from sirenmdc.simulate import observations
@@ -36,12 +37,13 @@ def draw(config: Config, vault: Vault, output: Path) -> None:
     except UserError:
         vault.destroy()  # Nothing was drawn, so nothing is locked.
         raise
-    count = rng.poisson(Population.at(values).yearly_count() * config.observing_time_yr)
+    population = Population.at(values, config.fiducial.simulated)
+    count = rng.poisson(population.yearly_count() * config.observing_time_yr)
     vault.write(output, values | {"source_count": min(count, source_ceiling(config))})
 
 
 def populate(config: Config, vault: Vault, drawn: Path, output: Path) -> None:
-    population = Population.at(vault.read(drawn))
+    population = Population.at(vault.read(drawn), config.fiducial.simulated)
     rows = range(source_ceiling(config))
     vault.write(output, draw_sources(population, _secret(config, vault, "seed"), rows)._asdict())
 
@@ -70,12 +72,14 @@ def observe(
     )
     inputs, public = {"response": sha256(response_file)}, BytesIO()
     observed.write(public, {"settings": config.generation(), "inputs": inputs})
-    redshift = Population.at(values).cosmology.redshift(sources.luminosity_distance)
+    model = config.fiducial.simulated
+    redshift = Population.at(values, model).cosmology.redshift(sources.luminosity_distance)
     columns = sources._asdict() | {"redshift": redshift, "snr": snr}
     table = {name: column.astype(np.float32) for name, column in columns.items()}
     table["public_row"] = np.full(count, -1, np.int32)
     table["public_row"][rows] = np.arange(len(rows))
-    truth = Truth(values, count, seed, _secret(config, vault, "salt"), table)
+    curves = {} if model.is_built_in else curves_at(values, model)
+    truth = Truth(values, count, seed, _secret(config, vault, "salt"), table, curves)
     files = {
         "observations": public.getvalue(),
         "truth": truth.to_bytes(source_ceiling(config)),

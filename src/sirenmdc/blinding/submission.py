@@ -1,7 +1,6 @@
 """`submission.zip`: the fits, frozen and bound to their challenge by hash."""
 
 import json
-import re
 import zlib
 from collections.abc import Mapping
 from io import BytesIO
@@ -13,13 +12,12 @@ from pydantic import BaseModel, ValidationError
 
 from sirenmdc.arrays import Array
 from sirenmdc.blinding.challenge import OBSERVATIONS, RECORD, Challenge
-from sirenmdc.choices import NAME_PATTERN
+from sirenmdc.blinding.entries import read_fits
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.bench import Bench
 from sirenmdc.io.files import existing, replacing, sha256
 from sirenmdc.io.posterior import Posterior
-from sirenmdc.models.parameters import NAMES
 
 MAX_BYTES = 2_000_000_000
 _MANIFEST, _SNR, _BENCH = "manifest.json", "data/snr.h5", "data/bench.h5"
@@ -50,7 +48,7 @@ class Submission(NamedTuple):
 
 
 def freeze(public: Path, fits: Mapping[str, Path], output: Path, bench: Path | None = None) -> None:
-    """`fits` maps names within the archive, all under fits/, to posterior files."""
+    """`fits` maps names within the archive, all under fits/ or entries/, to posterior files."""
     challenge = Challenge.read(public)
     paths = {f"public/{name}": public / name for name in (RECORD, challenge.record.truth_file)}
     files = {name: path.read_bytes() for name, path in (paths | dict(fits)).items()}
@@ -58,8 +56,7 @@ def freeze(public: Path, fits: Mapping[str, Path], output: Path, bench: Path | N
     if bench:
         Bench.read(bench)
         files[_BENCH] = bench.read_bytes()
-    for name in fits:
-        _read_fit(name, files[name], challenge)
+    read_fits(files, challenge)
     hashes = {name: sha256(data) for name, data in files.items()}
     files[_MANIFEST] = _Manifest(challenge_id=challenge.id, files=hashes).to_bytes()
     with replacing(output) as partial, ZipFile(partial, "w") as archive:
@@ -89,7 +86,7 @@ def read_submission(path: Path) -> Submission:
         raise UserError(f"{RECORD} was changed after freezing; ask for {path.name} again")
     if sha256(sealed_truth) != sealed_hash:
         raise UserError(f"{truth_file} was changed after sealing; ask for {path.name} again")
-    fits = [_read_fit(k, data, challenge) for k, data in files.items() if k.startswith("fits/")]
+    fits = read_fits(files, challenge)
     snr, bench = None, Bench.read(files[_BENCH]) if _BENCH in files else None
     if _SNR in files:
         with hdf5.reading(files[_SNR], "snr") as file:
@@ -120,14 +117,3 @@ def _unpack(path: Path) -> dict[str, bytes]:
             return {member.filename: archive.read(member) for member in members}
     except (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
         raise UserError(f"{path} is truncated or damaged ({error}); ask for it again") from None
-
-
-def _read_fit(name: str, data: bytes, challenge: Challenge) -> Posterior:
-    fit = Posterior.read(data, repr(name))
-    if fit.attributes.get("challenge_id") != challenge.id:
-        raise UserError(f"{name!r} is a fit of another challenge; remove it and run again")
-    words = [fit.attributes.get("method"), *filter(None, [fit.attributes.get("variant")])]
-    is_named = all(re.fullmatch(NAME_PATTERN, str(word)) for word in words)
-    if not is_named or (fit.converged and set(NAMES) - set(fit.samples)):
-        raise UserError(f"{name!r} is not a whole fit with plain names; remove it and run again")
-    return fit

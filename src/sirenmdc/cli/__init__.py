@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sirenmdc.cli import analysis, bench, challenge, proof, sources
+from sirenmdc.cli import analysis, bench, challenge, exchange, proof, sources
 from sirenmdc.errors import UserError, one_line_errors
 
 app = typer.Typer(
@@ -22,13 +22,16 @@ for command in (
     analysis.catalog,
     analysis.loglike,
     analysis.fit,
+    exchange.import_,
+    exchange.export,
+    exchange.submit,
     sources.snr,
     sources.fisher,
     proof.audit,
     proof.calibrate,
     bench.bench,
 ):
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def main() -> None:

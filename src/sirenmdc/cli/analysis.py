@@ -8,11 +8,11 @@ from typer import Argument, Option
 from sirenmdc.choices import Method, Sampler
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import check_output
-from sirenmdc.models.parameters import NAMES, PARAMETERS
+from sirenmdc.pipeline.devices import announce
 
 Output = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
-EventsFile = Annotated[Path, Option(metavar="E.h5", help="Posterior samples of the events.")]
-InjectionsFile = Annotated[Path, Option(metavar="I.h5", help="Found injections.")]
+EventsOption = Annotated[Path, Option(metavar="E.h5", help="Posterior samples of the events.")]
+InjectionsOption = Annotated[Path, Option(metavar="I.h5", help="Found injections.")]
 MethodOption = Annotated[Method, Option(case_sensitive=False, help="The estimator.")]
 
 
@@ -32,19 +32,22 @@ def catalog(
 
     check_output(out, *public.glob("*"))
     make_catalog(public, cut, out, min(cpu_count(), 8), samples=samples, seed=seed)
+    announce("catalog")
 
 
 def loglike(
-    events: EventsFile,
-    injections: InjectionsFile,
+    events: EventsOption,
+    injections: InjectionsOption,
     points: Annotated[Path, Option(metavar="P.csv", help="A column for each hyperparameter.")],
     out: Output,
     method: MethodOption = Method.MC,
+    config: Annotated[Path | None, Option(help="Its fitted model and memory_gb are used.")] = None,
 ) -> None:
     """Evaluate the likelihood on every sample and injection, at each of the points."""
     import numpy as np
 
-    from sirenmdc.io.catalogs import read_events, read_injections
+    from sirenmdc.config.loading import load_or_default
+    from sirenmdc.io.catalogs import EventsFile, read_injections
     from sirenmdc.io.tables import Table
 
     if method == Method.LATENT:
@@ -52,42 +55,47 @@ def loglike(
             "latent samples its event integrals and never evaluates them; use mc or kde"
         )
     check_output(out, events, injections, points)
-    table = Table(points, NAMES)
+    settings = load_or_default(config)
+    model = settings.of_fit(method).model
+    table = Table(points, model.names)
     for name, values in table.numbers.items():
-        low, high = PARAMETERS[name].valid
+        low, high = model.parameters[name].valid
         table.require((values >= low) & (values <= high), f"keep {name} in {low:g} to {high:g}")
-    catalogue = read_events(events)
+    catalogue = EventsFile(events)
     found = read_injections(injections, catalogue.snr_cut)
 
     from sirenmdc.inference.estimators import ESTIMATORS
 
-    likelihood = ESTIMATORS[method].of(catalogue, found)
+    likelihood = ESTIMATORS[method].of(catalogue, found, model=model, memory_gb=settings.memory_gb)
     table.write(out, likelihood(np.column_stack(list(table.numbers.values())))._asdict())
 
 
 def fit(
-    events: EventsFile,
-    injections: InjectionsFile,
+    events: EventsOption,
+    injections: InjectionsOption,
     out: Output,
     method: MethodOption = Method.MC,
     sampler: Annotated[
         Sampler | None, Option(case_sensitive=False, help="By default smc, and nuts for latent.")
     ] = None,
-    config: Annotated[Path | None, Option(help="Its priors, fit and seed are used.")] = None,
+    config: Annotated[
+        Path | None, Option(help="Its model, priors, fit, seed and memory_gb are used.")
+    ] = None,
     variant: Annotated[str | None, Option(metavar="NAME", help="One of the config's.")] = None,
 ) -> None:
     """Sample the posterior of the hyperparameters. Run it again to resume."""
-    from sirenmdc.config.loading import load
-    from sirenmdc.config.schema import Config
+    from sirenmdc.config.loading import load_or_default
 
     check_output(out, events, injections, *filter(None, [config]))
-    settings = (load(config) if config else Config()).of_fit(method.value, variant)
+    loaded = load_or_default(config)
+    settings = loaded.of_fit(method.value, variant)
     settings = settings.with_sampler(sampler.value if sampler else settings.sampler)
 
     from sirenmdc.pipeline.fitting import fit_files
 
-    with fit_files(events, injections, settings, out, variant) as posterior:
+    with fit_files(events, injections, settings, out, variant, loaded.memory_gb) as posterior:
         if posterior.converged:
             posterior.write(out)
     if not posterior.converged:
         raise UserError(f"the fit failed: {posterior.attributes['failure']}")
+    announce("fit")

@@ -20,22 +20,25 @@ def bench(
         list[Method] | None, Option(case_sensitive=False, help="By default the config's.")
     ] = None,
     config: Annotated[
-        Path | None, Option(help="Its methods, priors, fit and seed are used.")
+        Path | None, Option(help="Its methods, priors, fit, seed and memory_gb are used.")
     ] = None,
+    calls_only: Annotated[
+        bool, Option("--calls-only", help="Time no fits, and calls at the catalogue's own mc fit.")
+    ] = False,
 ) -> None:
     """Time calls and whole fits on parts of the largest catalogue, for the report's next run."""
     import numpy as np
 
-    from sirenmdc.config.loading import load
-    from sirenmdc.config.schema import Config
+    from sirenmdc.config.loading import load_or_default
     from sirenmdc.io.bench import FILE_NAME, Bench
-    from sirenmdc.io.catalogs import count_events
+    from sirenmdc.io.catalogs import EventsFile
     from sirenmdc.io.files import existing
-    from sirenmdc.pipeline.benching import measurements
+    from sirenmdc.io.posterior import Posterior
+    from sirenmdc.pipeline.benching import Subject, measurements
 
-    settings = load(config) if config else Config()
+    settings = load_or_default(config)
     injections = existing(folder / "injections/injections.h5")
-    counts = {count_events(path): path for path in folder.glob("catalogs/*/events.h5")}
+    counts = {len(EventsFile(path)): path for path in folder.glob("catalogs/*/events.h5")}
     most = max(counts, default=0)
     sizes = sorted(set(size or [*(n for n in _SIZES if n < most), max(most, 1)]))
     if sizes[-1] > most:
@@ -43,9 +46,16 @@ def bench(
     fits = [settings.of_fit(name) for name in dict.fromkeys(method or settings.methods)]
     for one in fits:
         one.check_installed()
-    rows = []
+    subject, rows = Subject(counts[most], injections, settings.memory_gb), []
+    if calls_only:
+        fitted = Posterior.read(folder / "fits" / counts[most].parent.name / "mc/posterior.h5")
+        if set(fitted.samples) != set(fits[0].priors):
+            raise UserError("the mc fit failed, or is of another model; give its --config")
+        subject = subject._replace(
+            points=np.column_stack([fitted.samples[k] for k in fits[0].priors])
+        )
     print("method    events   ms a call   s a fit   peak GB")
-    for row in measurements(counts[most], injections, fits, sizes):
+    for row in measurements(subject, fits, sizes):
         rows.append(row)
         print(f"{row[0]:8}{row[1]:8}{1e3 * row[2]:12.3g}{row[3]:10.0f}{row[4]:10.1f}", flush=True)
         Bench(*map(np.array, zip(*rows, strict=True))).write(folder / FILE_NAME, {})

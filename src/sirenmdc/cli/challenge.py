@@ -21,6 +21,9 @@ Overrides = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a setting: a dotted key, a YAML value."),
 ]
+Profile = Annotated[
+    str, Option(metavar="NAME", help="local, slurm, slurm-gpu, or the folder of your own.")
+]
 SnakemakeArguments = Annotated[list[str] | None, Argument(metavar="[-- SNAKEMAKE ARGS]")]
 
 
@@ -85,10 +88,11 @@ def run(
     config: Annotated[Path, Argument(metavar="CONFIG")],
     out: Folder,
     overrides: Overrides = None,
+    profile: Profile = "local",
     snakemake: SnakemakeArguments = None,
 ) -> None:
     """Run a challenge, or resume it, up to its blinded report and submission."""
-    launch("run", config, out, overrides, snakemake)
+    launch("run", config, out, overrides, snakemake, profile)
     if (summary := out / "report" / "summary.json").exists():
         for fit in json.loads(summary.read_bytes())["failed_fits"]:
             name = "-".join(filter(None, [fit["method"], fit["variant"]]))
@@ -100,13 +104,18 @@ def run(
 
 
 def launch(
-    workflow: str, config: Path, out: Path, overrides: Overrides, snakemake: SnakemakeArguments
+    workflow: str,
+    config: Path,
+    out: Path,
+    overrides: Overrides,
+    snakemake: SnakemakeArguments,
+    profile: str = "local",
 ) -> "Config":
     from sirenmdc.config.loading import load
     from sirenmdc.pipeline.launch import run_workflow
 
     settings = load(config, overrides or [])
-    if status := run_workflow(workflow, settings, out, snakemake or []):
+    if status := run_workflow(workflow, settings, out, snakemake or [], profile):
         raise Exit(status)
     return settings
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
-from sirenmdc.cli.challenge import Folder, Overrides, SnakemakeArguments, launch
+from sirenmdc.cli.challenge import Folder, Overrides, Profile, SnakemakeArguments, launch
 from sirenmdc.config import resources
 
 ConfigFile = Annotated[Path | None, Argument(metavar="[CONFIG]")]
@@ -16,20 +16,22 @@ def audit(
     out: Folder,
     config: ConfigFile = None,
     overrides: Overrides = None,
+    profile: Profile = "local",
     snakemake: SnakemakeArguments = None,
 ) -> None:
     """Test whether a configuration's mock data bias the fit. The default is the paper preset."""
-    _test("audit", "paper", config, out, overrides, snakemake)
+    _test("audit", "paper", config, out, overrides, snakemake, profile)
 
 
 def calibrate(
     out: Folder,
     config: ConfigFile = None,
     overrides: Overrides = None,
+    profile: Profile = "local",
     snakemake: SnakemakeArguments = None,
 ) -> None:
     """Run many small open challenges for a P-P plot. The default is the calibration preset."""
-    _test("calibrate", "calibration", config, out, overrides, snakemake)
+    _test("calibrate", "calibration", config, out, overrides, snakemake, profile)
 
 
 def _test(
@@ -39,10 +41,13 @@ def _test(
     out: Path,
     overrides: Overrides,
     snakemake: SnakemakeArguments,
+    profile: str,
 ) -> None:
     if config and str(config).startswith("-"):  # No config: this is the first word after `--`.
         config, snakemake = None, [str(config), *(snakemake or [])]
-    settings = launch(workflow, config or resources.preset(preset), out, overrides, snakemake)
+    settings = launch(
+        workflow, config or resources.preset(preset), out, overrides, snakemake, profile
+    )
     path = out / "summary.json"
     summary = json.loads(path.read_bytes()) if path.exists() else {}
     if summary.get("config") != settings.digest():  # A dry or partial run has no verdict.

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from sirenmdc.choices import Backend
 from sirenmdc.cli.analysis import Output
 from sirenmdc.io.files import check_output, sha256
+from sirenmdc.pipeline.devices import announce
 
 if TYPE_CHECKING:
     from sirenmdc.detector.backends import Engine
@@ -29,7 +30,9 @@ def snr(
 ) -> None:
     """Add each source's S/N to a table."""
     table, rows = _read(sources, out)
-    table.write(out, {"snr": _engine(backend, config)[0].snr(rows)}, keep=True)
+    engine, settings = _engine(backend, config)
+    table.write(out, {"snr": engine.snr(rows)}, keep=True)
+    announce("snr", settings["snr.backend"])
 
 
 def fisher(
@@ -47,14 +50,14 @@ def fisher(
     with hdf5.writing(out, "fisher", attributes) as file:
         dataset = hdf5.allocate(file, "fisher", data=matrices)
         dataset.attrs["parameters"] = " ".join(GWFAST_PARAMETERS)
+    announce("fisher", settings["snr.backend"])
 
 
 def _engine(backend: Backend | None, config_file: Path | None) -> tuple["Engine", dict[str, Any]]:
-    from sirenmdc.config.loading import load
-    from sirenmdc.config.schema import Config
+    from sirenmdc.config.loading import load_or_default
     from sirenmdc.detector.backends import Engine
 
-    config = load(config_file) if config_file else Config()
+    config = load_or_default(config_file)
     name = backend.value if backend else config.snr.backend
     settings = {"network": config.response()["network"], "snr.backend": name}
     return Engine.of(name, config.detectors), settings

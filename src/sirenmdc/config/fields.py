@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from sirenmdc.choices import Method
-from sirenmdc.models.parameters import NAMES, check_value
 
 FORM = "form:"
 """Starts the tag of each form that a setting can take. Messages leave such tags out."""
@@ -39,13 +38,6 @@ def _rising(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
-def within_model(mapping: dict[str, Any]) -> dict[str, Any]:
-    for name, values in mapping.items():
-        for value in _as_list(values):
-            check_value(name, value)
-    return mapping
-
-
 def _distinct(values: list[Any]) -> list[Any]:
     if not 0 < len(values) <= 100:
         raise ValueError("give between 1 and 100 of them")
@@ -54,8 +46,7 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 Lower = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Listed = BeforeValidator(_as_list)
-ByName = BeforeValidator(lambda mapping: respelt(mapping, NAMES))
-WithinModel = AfterValidator(within_model)
+Optional = BeforeValidator(lambda mapping: {} if mapping is None else mapping)
 # Snakemake's YAML reader takes 5e7 for text.
 Count = Annotated[int, BeforeValidator(lambda v: float(v) if isinstance(v, str) else v)]
 Range = Annotated[tuple[float, float], AfterValidator(_rising)]

@@ -5,27 +5,32 @@ from importlib.util import find_spec
 from math import inf
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, ValidationInfo
 
 from sirenmdc.choices import NAME_PATTERN, Method, Sampler
 from sirenmdc.config.fields import (
     FORM,
-    ByName,
     Count,
     Cuts,
     Lower,
     Methods,
+    Optional,
     Range,
     Section,
     respelt,
-    within_model,
 )
+from sirenmdc.config.models import Parts, check_within, respell
 from sirenmdc.errors import UserError
+from sirenmdc.io.files import sha256
 from sirenmdc.models.marginal import Marginal
-from sirenmdc.models.parameters import PARAMETERS
+from sirenmdc.models.registry import STANDARD, Model
 
 FIXED_OM0 = "fixed-Om0"
 """The variant that `fixed_Om0` makes."""
+
+
+_OF_MODEL = ("model", "sources")
+"""Left out for the standard model, so that its finished fits stay up to date."""
 
 
 class Gaussian(Section):
@@ -42,31 +47,27 @@ def _form(prior: Any) -> str | None:
     return FORM + ("uniform" if isinstance(prior, list | tuple) else "fixed")
 
 
-def marginals(priors: dict[str, Any]) -> dict[str, Marginal]:
-    """Every hyperparameter's prior, in the order of `NAMES`."""
+def marginals(priors: dict[str, Any], model: Model = STANDARD) -> dict[str, Marginal]:
+    """Each of the model's hyperparameters' priors, in the order of its names."""
     result = {}
-    for name, parameter in PARAMETERS.items():
+    for name, parameter in model.parameters.items():
         prior = priors.get(name, parameter.prior)
         if isinstance(prior, Gaussian):
             result[name] = Marginal(*(prior.range or parameter.prior), prior.mean, prior.sigma)
         else:
             result[name] = Marginal(*prior) if isinstance(prior, tuple) else Marginal(prior, prior)
+        low, high, mean, sigma = result[name]
+        check_within({name: (low, high)}, model.parameters)
+        if sigma < inf and not low <= mean <= high:
+            raise ValueError(
+                f"the mean of {name}, {mean:g}, is outside {low:g} to {high:g}; give its range"
+            )
     return result
 
 
 def sampled(priors: dict[str, Marginal]) -> list[str]:
     """The free parameters but R0, which is integrated out."""
     return [name for name, prior in priors.items() if not prior.is_fixed and name != "R0"]
-
-
-def _check_priors(priors: dict[str, Any]) -> dict[str, Any]:
-    for name, (low, high, mean, sigma) in marginals(priors).items():
-        within_model({name: (low, high)})
-        if sigma < inf and not low <= mean <= high:
-            raise ValueError(
-                f"the mean of {name}, {mean:g}, is outside {low:g} to {high:g}; give its range"
-            )
-    return priors
 
 
 _Prior = Annotated[
@@ -79,7 +80,7 @@ _Prior = Annotated[
         custom_error_message="write a number, [low, high], or {mean: M, sigma: S}",
     ),
 ]
-Priors = Annotated[dict[str, _Prior], ByName, AfterValidator(_check_priors)]
+Priors = Annotated[dict[str, _Prior], Optional]
 
 
 def _not_nuts(sampler: str) -> str:
@@ -95,10 +96,12 @@ class Fit(Section):
     effective_samples: Count = Field(default=1000, ge=100, le=100_000)
     compress: bool = True
     event_guard: bool = False
+    model: Parts = {}
 
 
-def _changes_to_fit(options: Any) -> dict[str, Any]:
-    return Fit.model_validate(respelt(options, Fit.model_fields)).model_dump(exclude_unset=True)
+def _changes_to_fit(options: Any, info: ValidationInfo) -> dict[str, Any]:
+    checked = Fit.model_validate(respelt(options, Fit.model_fields), context=info.context)
+    return checked.model_dump(exclude_unset=True)
 
 
 class Variant(Section):
@@ -147,13 +150,33 @@ class FitSettings(NamedTuple):
     compress: bool
     event_guard: bool
     seed: int
+    model: Model = STANDARD
 
     @classmethod
     def of(cls, method: str, priors: dict[str, Marginal], options: Fit, seed: int) -> "FitSettings":
-        settings = cls(str(method), priors, **options.model_dump(), seed=seed)
+        plain = options.model_dump(exclude={"model"})
+        settings = cls(str(method), priors, **plain, seed=seed, model=Model(**options.model))
         if method == Method.LATENT:
             return settings._replace(sampler=Sampler.NUTS.value, event_guard=False)
         return settings
+
+    @classmethod
+    def given(
+        cls, method: str, model: Model, priors: dict[str, Any], options: dict[str, Any], seed: int
+    ) -> "FitSettings":
+        """From what a config would have under `priors` and `fit`, without one."""
+        try:
+            checked = Variant.model_validate({"priors": priors, "fit": options})
+            respell(checked.priors, model.parameters)
+            settings = cls.of(method, marginals(checked.priors, model), Fit(**checked.fit), seed)
+        except ValueError as error:
+            raise UserError(f"the fit's settings: {error}") from None
+        if "model" in checked.fit or not sampled(settings.priors):
+            raise UserError(
+                "give the model to the likelihood, and leave a parameter free besides R0"
+            )
+        settings.check_installed()
+        return settings._replace(model=model)
 
     def with_sampler(self, sampler: str) -> "FitSettings":
         if (sampler == Sampler.NUTS) != (self.method == Method.LATENT):
@@ -183,11 +206,20 @@ class FitSettings(NamedTuple):
             else prior
             for name, prior in plain["priors"].items()
         }
-        priors = marginals(Variant.model_validate({"priors": forms}).priors)
-        options = Fit(effective_samples=plain["effective_samples"])
-        return cls.of(Method.MC, priors, options, int(plain["seed"]))
+        if not (model := Model.built_in(plain.get("model", {}))):
+            raise UserError(
+                "the fits are of the team's own model, which is never loaded from a file"
+            )
+        options = {"effective_samples": plain["effective_samples"]}
+        return cls.given(Method.MC, model, forms, options, int(plain["seed"]))
 
     def plain(self) -> dict[str, Any]:
         """As JSON holds them. A prior is [low, high], and then a Gaussian's mean and sigma."""
         priors = {k: list(v if v.sigma < inf else v[:2]) for k, v in self.priors.items()}
-        return self._asdict() | {"priors": priors}
+        sources = [sha256(path) for path in self.model.sources()]
+        plain = self._asdict() | {
+            "priors": priors,
+            "model": self.model.public(),
+            "sources": sources,
+        }
+        return {k: v for k, v in plain.items() if self.model != STANDARD or k not in _OF_MODEL}

@@ -30,10 +30,14 @@ def load(path: Path, overrides: Sequence[str] = ()) -> Config:
     return validate(settings, path.parent)
 
 
+def load_or_default(path: Path | None) -> Config:
+    return load(path) if path else Config()
+
+
 def validate(settings: Mapping[str, Any], base: Path) -> Config:
     """Check every setting, and make the paths absolute."""
     try:
-        config = Config.model_validate(settings)
+        config = Config.model_validate(settings, context=base)
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(str(part) for part in fault["loc"] if _is_key(part))

@@ -16,3 +16,15 @@ def preset(name: str) -> Path:
     if name.lower() not in presets:
         raise UserError(f"there is no preset {name!r}; choose from {', '.join(presets)}")
     return presets[name.lower()]
+
+
+def profile(name: str) -> Path:
+    """One of ours, or the folder of a user's own."""
+    ours = root() / "workflow" / "profiles"
+    for folder in ours / name.lower(), Path(name):
+        if (folder / "config.yaml").is_file():
+            return folder.resolve()
+    names = ", ".join(sorted(path.name for path in ours.iterdir()))
+    raise UserError(
+        f"there is no profile {name!r}; choose from {names}, or give a profile's folder"
+    )

@@ -9,16 +9,12 @@ from sirenmdc.choices import Backend, Method
 from sirenmdc.config.custodian import Custodian
 from sirenmdc.config.fields import (
     FORM,
-    ByName,
     Count,
     Cuts,
     Listed,
     Lower,
     Methods,
-    Range,
     Section,
-    WithinModel,
-    within_model,
 )
 from sirenmdc.config.fits import (
     FIXED_OM0,
@@ -31,27 +27,17 @@ from sirenmdc.config.fits import (
     marginals,
     sampled,
 )
+from sirenmdc.config.models import respell, under
+from sirenmdc.config.universe import Fiducial
 from sirenmdc.detector.network import NETWORKS, Network, site
 from sirenmdc.detector.noise import NoiseCurve
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import sha256
-from sirenmdc.models.parameters import PARAMETERS, Bounds
+from sirenmdc.models.marginal import Marginal
+from sirenmdc.models.parameters import Bounds
+from sirenmdc.models.registry import Model
 
 MAX_SOURCES = 5_000_000
-
-
-class Fiducial(Section):
-    values: Annotated[dict[str, float], ByName, WithinModel] = {}
-    H0: Range = (60.0, 80.0)
-    Om0: Range = (0.2, 0.4)
-    yearly_count: Range = (1.0e5, 1.6e5)
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        within_model({"H0": self.H0, "Om0": self.Om0})
-        if self.yearly_count[0] < 0:
-            raise ValueError("yearly_count must not be negative")
-        return self
 
 
 class Site(Section):
@@ -129,6 +115,7 @@ class Config(Section):
     fit: Fit = Fit()
     variants: Variants = {}
     fixed_Om0: float | None = Field(default=0.3, ge=0.001, le=1)
+    memory_gb: float = Field(default=8.0, ge=1)
     audit: Audit = Audit()
     calibration: Calibration = Calibration()
 
@@ -146,18 +133,37 @@ class Config(Section):
         for name, variant in self.variants.items():
             for cut in set(variant.snr_cuts or []) - set(self.snr_cuts):
                 raise ValueError(f"variants.{name}: the cut {cut:g} is not in snr_cuts; add it")
-        for variant in Variant(), *self.variants.values():
-            if not sampled(marginals(self.priors | variant.priors)):
-                raise ValueError("priors: leave at least one parameter free, besides R0")
+        self._check_priors()
         return self
+
+    def _check_priors(self) -> None:
+        variants = {"priors": Variant()} | {
+            f"variants.{k}.priors": v for k, v in self.variants.items()
+        }
+        models = {key: Model(**self._options(variant).model) for key, variant in variants.items()}
+        with under("priors"):
+            respell(self.priors, {k: v for m in models.values() for k, v in m.parameters.items()})
+        for key, variant in variants.items():
+            with under(key):
+                respell(variant.priors, models[key].parameters)
+                if not sampled(marginals(self.priors | variant.priors, models[key])):
+                    raise ValueError("leave at least one parameter free, besides R0")
+
+    def _options(self, variant: Variant) -> Fit:
+        """Each part of the fitted model is the simulated one, unless a fit's settings name it."""
+        model = self.fiducial.model | self.fit.model | variant.fit.get("model", {})
+        return self.fit.model_copy(update=variant.fit | {"model": model})
+
+    @property
+    def main_priors(self) -> dict[str, Marginal]:
+        return self.of_fit(Method.MC).priors
 
     @property
     def bounds(self) -> Bounds:
         """Where the truth may lie: in each prior's range, or the default one if it is fixed."""
-        return {
-            name: PARAMETERS[name].prior if prior.is_fixed else (prior.low, prior.high)
-            for name, prior in marginals(self.priors).items()
-        }
+        ranges = {name: prior[:2] for name, prior in self.main_priors.items() if not prior.is_fixed}
+        parameters = self.fiducial.simulated.parameters
+        return {name: ranges.get(name, parameter.prior) for name, parameter in parameters.items()}
 
     @property
     def fits(self) -> list[FitName]:
@@ -171,7 +177,7 @@ class Config(Section):
     @property
     def _all_variants(self) -> dict[str, Variant]:
         """With the one behind the report's last two figures, unless there is nothing to compare."""
-        free = sampled(marginals(self.priors))
+        free = sampled(self.main_priors)
         if self.fixed_Om0 is None or "Om0" not in free or len(free) == 1:
             return self.variants
         fixed = Variant(
@@ -184,8 +190,9 @@ class Config(Section):
             known = ", ".join(self._all_variants) or "none"
             raise UserError(f"there is no variant {variant!r}; the config has {known}")
         changes = self._all_variants[variant] if variant else Variant()
-        options = self.fit.model_copy(update=changes.fit)
-        return FitSettings.of(method, marginals(self.priors | changes.priors), options, self.seed)
+        options = self._options(changes)
+        priors = marginals(self.priors | changes.priors, Model(**options.model))
+        return FitSettings.of(method, priors, options, self.seed)
 
     @property
     def detectors(self) -> Network:
@@ -210,5 +217,5 @@ class Config(Section):
         plain = self.model_dump(mode="json")
         settings = {k: plain[k] for k in ("observing_time_yr", "snr_floor", "blind")}
         settings |= self.response()
-        settings |= {f"fiducial.{name}": value for name, value in plain["fiducial"].items()}
+        settings |= {f"fiducial.{name}": value for name, value in self.fiducial.public().items()}
         return settings if self.blind else settings | {"seed": self.seed}

@@ -7,13 +7,12 @@ import numpy as np
 from sirenmdc.arrays import Array
 from sirenmdc.inference import shifts
 from sirenmdc.inference.fit import Result
-from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.mc import PASS, MonteCarlo
 from sirenmdc.inference.predictive import predictive_check
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.run import Run, State
 from sirenmdc.inference.tables import BATCH
 from sirenmdc.io.catalogs import COORDINATES
-from sirenmdc.models.parameters import NAMES
 
 N_DRAWS = 7 * BATCH
 
@@ -26,7 +25,7 @@ def monte_carlo_shifts(full: MonteCarlo, prior: Prior, points: Array, run: Run) 
 
     def work(rng: np.random.Generator) -> State:
         probe = shifts.Probe.of(prior.coordinates(points), np.arange(len(points)), rng)
-        result = np.zeros((2, len(NAMES)))
+        result = np.zeros((2, len(prior.free)))
         for row, errors in zip(
             result, (shifts.sample_errors, shifts.injection_errors), strict=True
         ):
@@ -39,9 +38,12 @@ def monte_carlo_shifts(full: MonteCarlo, prior: Prior, points: Array, run: Run) 
 
 def event_summaries(full: MonteCarlo) -> State:
     """Where each event lies: the geometric means of its samples."""
-    starts, counts = full.events.offsets[:-1], np.diff(full.events.offsets)
-    means = (np.add.reduceat(column, starts, dtype=float) / counts for column in full.events[:3])
-    return dict(zip(COORDINATES, map(np.exp, means), strict=True))
+    means = [
+        np.array([np.add.reduceat(column, nodes.offsets[:-1], dtype=float) for column in nodes[:3]])
+        / np.diff(nodes.offsets)
+        for nodes in full.events
+    ]
+    return dict(zip(COORDINATES, np.exp(np.hstack(means)), strict=True))
 
 
 def event_likelihoods(full: MonteCarlo, points: Array, run: Run) -> State:
@@ -53,7 +55,7 @@ def event_likelihoods(full: MonteCarlo, points: Array, run: Run) -> State:
         share = full.selection(batch).n_expected[:, None] / full.n_events
         return {"terms": (full.event_terms(batch) - share).astype(np.float32)}
 
-    batches = np.split(points[rows], range(BATCH, len(rows), BATCH))
+    batches = np.split(points[rows], range(PASS, len(rows), PASS))
     parts = [run.at("events", i).once(partial(work, one))["terms"] for i, one in enumerate(batches)]
     return {"sample": rows, "log_likelihood": np.concatenate(parts)}
 

@@ -9,6 +9,7 @@ precise where the points lie. The result is only ever a proposal for the full es
 import numpy as np
 
 from sirenmdc.arrays import Array
+from sirenmdc.inference.blocks import Blocks
 from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.sums_numba import NumbaSums
@@ -18,22 +19,6 @@ _FLOOR = 1e-4
 """Of an event's typical integral. Reweighting cannot mend a proposal that is zero."""
 _DEFENSIVE = 0.03
 _MIN_NODES, _EDGE_NODES = 8, 512
-_BITS = 10
-_SPREAD = np.sum([(np.arange(2**_BITS) >> bit & 1) << 3 * bit for bit in range(_BITS)], axis=0)
-
-
-def sort_along_curve(nodes: Nodes) -> None:
-    """Put each group in Morton order, in place, so that neighbouring rows are alike."""
-    for group in nodes.groups():
-        log_mass_1, log_mass_2, log_distance, _ = columns = [x[group] for x in nodes[:4]]
-        # Roughly ln(1 + z): the rate changes fastest with the source-frame masses.
-        shift = 0.7 * np.log1p(0.2 * np.exp(log_distance))
-        axes = np.stack([0.2 * log_distance, log_mass_2 - shift, log_mass_1 - shift])
-        axes -= axes.min(axis=1, keepdims=True)
-        cells = (axes * ((2**_BITS - 1) / (axes.max() + 1e-6))).astype(np.int16)
-        order = np.argsort(_SPREAD[cells[0]] | _SPREAD[cells[1]] << 1 | _SPREAD[cells[2]] << 2)
-        for column in columns:
-            column[:] = column[order]
 
 
 def compress(
@@ -41,10 +26,12 @@ def compress(
 ) -> MonteCarlo:
     """For some of the events, as if the others' time had not been observed.
 
-    `fineness` multiplies the number of nodes. The nodes must be sorted along the curve.
+    `fineness` multiplies the number of nodes.
     """
-    chosen, tables = full.events.subset(events), build_tables(points, full.grid)
-    samples, event_sums = thin(chosen, tables, fineness * max(32 * len(events), 20_000), rng)
+    tables, each = build_tables(points, full.grid), fineness * max(32, 20_000 / len(events))
+    blocks = full.events.sorted_subsets(events)
+    parts, sums = zip(*(thin(one, tables, each * one.n_groups, rng) for one in blocks), strict=True)
+    samples, event_sums = Blocks.whole(Nodes.join(parts)), np.hstack(sums)
     injections, found = thin(full.injections, tables, fineness * max(12 * len(events), 12_000), rng)
     per_found = np.divide(event_sums, found, out=np.zeros(event_sums.shape), where=found > 0)
     return MonteCarlo(
@@ -52,6 +39,7 @@ def compress(
         injections,
         full.observing_time_yr * len(events) / full.n_events,
         full.total_generated,
+        full.grid.model,
         table_size=min(512 * 2 ** int(np.log2(max(fineness, 1)) / 2), full.grid.size),
         floor=_FLOOR * (np.median(per_found, axis=0) + 0.01 * per_found.mean(axis=0)) + 1e-200,
         kernel=full.kernel,
@@ -61,7 +49,7 @@ def compress(
 def thin(
     nodes: Nodes, tables: Tables, budget: float, rng: np.random.Generator
 ) -> tuple[Nodes, Array]:
-    """About `budget` nodes that stand for all, and the sum of each whole group at each point."""
+    """About `budget` of the sorted nodes to stand for all, and each group's sum at each point."""
     sums = NumbaSums(nodes)
     totals = sums(tables)[0]
     if nodes.size <= budget:

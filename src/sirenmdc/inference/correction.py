@@ -9,11 +9,10 @@ from scipy.special import logsumexp, softmax
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference import weights
-from sirenmdc.inference.mc import Estimate
+from sirenmdc.inference.mc import PASS, Estimate
 from sirenmdc.inference.run import Run, State
 from sirenmdc.inference.samplers import Sample
 from sirenmdc.inference.samplers.markov import effective_size
-from sirenmdc.inference.tables import BATCH
 from sirenmdc.inference.target import FitError, Target
 
 MIN_EFFICIENCY = 0.6
@@ -25,7 +24,7 @@ _EVENT_GUARD_FAILS = (
     "an event fails its guard over nearly all of the posterior; "
     "raise pe.samples, or set fit.event_guard: false"
 )
-_PILOT = 2 * BATCH
+_PILOT = 64
 _MIN_PER_CHAIN = 16
 """Fewer draws say nothing of their own correlation."""
 _MIN_PASSING = 0.05
@@ -122,7 +121,7 @@ def _weigh(position: Array, proposal: Proposal, run: Run) -> State:
     def more(state: State, _: np.random.Generator) -> State:
         done = len(state.get("log_weight", ()))
         run.describe(f"reweighting {done} of {len(position)} draws")
-        batch = position[done : done + BATCH]
+        batch = position[done : done + PASS]
         log_likelihood, estimate = proposal.exact.evaluate(batch)
         new = {"log_weight": log_likelihood - proposal.approximate(batch)} | estimate._asdict()
         return {name: np.concatenate([state[name], new[name]]) for name in new} if done else new

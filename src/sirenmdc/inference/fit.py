@@ -1,7 +1,6 @@
 """A fit: find the posterior, sample an approximation to it, and correct the draws."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -9,7 +8,6 @@ from threadpoolctl import threadpool_limits
 from sirenmdc.arrays import Array
 from sirenmdc.choices import Method, Sampler
 from sirenmdc.config.fits import FitSettings
-from sirenmdc.inference.compression import sort_along_curve
 from sirenmdc.inference.correction import EventGuard, Proposal, Surplus, correct
 from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.inference.pilot import Stage, explore
@@ -29,19 +27,14 @@ class Result(NamedTuple):
     compressed: MonteCarlo  # a cheap likelihood that is good near them
 
 
-def one_blas_thread() -> AbstractContextManager:
-    """A fit's matrices are tiny, and idle BLAS threads would spin against the sums'."""
-    return threadpool_limits(1, "blas")
-
-
 def fit(full: MonteCarlo, settings: FitSettings, run: Run) -> Result:
-    """`full` is the method's entry in `ESTIMATORS`. Its nodes are reordered."""
-    sort_along_curve(full.events)
-    sort_along_curve(full.injections)
-    prior, is_latent = Prior(settings.priors), settings.method == Method.LATENT
+    """`full` is the method's entry in `ESTIMATORS`."""
+    prior, is_latent = Prior(settings.priors, settings.model), settings.method == Method.LATENT
     guard = None if is_latent else EventGuard(full.min_samples_per_event, settings.event_guard)
-    with one_blas_thread():
+    # A fit's matrices are tiny, and idle BLAS threads would spin against the sums'.
+    with threadpool_limits(1, "blas"):
         stages = explore(full, prior, run, compressed=settings.compress or is_latent)
+        run = run.at(settings.method)
         attempts = (_latent if is_latent else _compressed)(full, stages, settings, run)
         for index, (stage, proposal) in enumerate(attempts):
             here = run.at("draws", index)

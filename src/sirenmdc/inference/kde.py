@@ -1,11 +1,11 @@
 """The kernel-density estimator: Eq. 8 to 10 of the study, with the guard of Eq. 15."""
 
-from functools import cached_property
+from collections.abc import Callable
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.kde_jax import JaxKde
 from sirenmdc.inference.kde_numba import NumbaKde
-from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.mc import MonteCarlo, side_by_side
 from sirenmdc.inference.tables import Tables, build_redshift_tables
 
 
@@ -16,10 +16,9 @@ class KernelDensity(MonteCarlo):
 
     min_samples_per_event = 2
 
-    @cached_property
-    def _densities(self) -> NumbaKde | JaxKde:
-        return (NumbaKde if self.kernel == "numba" else JaxKde)(self.events)
-
     def _integrals(self, points: Array, tables: Tables) -> tuple[Array, Array, Array]:
-        integral, total, square = self._densities(tables, build_redshift_tables(points, self.grid))
+        extra = build_redshift_tables(points, self.grid)
+        kernel: Callable[..., NumbaKde | JaxKde] = NumbaKde if self.kernel == "numba" else JaxKde
+        blocks = self.events.each(kernel)
+        integral, total, square = side_by_side([densities(tables, extra) for densities in blocks])
         return integral * tables.unit[:, None], total, square

@@ -8,7 +8,13 @@ import numpy as np
 
 from sirenmdc.arrays import Array, float64
 from sirenmdc.inference.devices import on_each_device, over_devices
-from sirenmdc.inference.lookups_jax import Rows, distance_position, look_up, mass_weight
+from sirenmdc.inference.lookups_jax import (
+    Rows,
+    distance_position,
+    in_few_shapes,
+    look_up,
+    mass_weight,
+)
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.smoothing import (
     KERNEL_NODES,
@@ -28,7 +34,9 @@ class JaxKde:
     @float64
     def __call__(self, tables: Tables, extra: RedshiftTables) -> Array:
         """(3, point, event): the integral, and the sums of the weights and of their squares."""
-        return np.asarray(_integrals(self._rows, self._ends, tables, extra)).swapaxes(0, 1)
+        return in_few_shapes(partial(_integrals, self._rows, self._ends), tables, extra).swapaxes(
+            0, 1
+        )
 
 
 @on_each_device

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array
+from sirenmdc.inference import slices
 from sirenmdc.inference.devices import dealt, over_devices
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.tables import Tables
@@ -53,9 +56,16 @@ class Rows:
         return over_devices(here)
 
 
-def look_up(table: Array, position: Array) -> Array:
+def in_few_shapes(function: Callable[..., Array], *tables: Any) -> Array:
+    """Call a compiled function of tables with a power of two of points, and drop the repeats."""
+    count = len(tables[0][0])
+    rows = np.minimum(np.arange(1 << (count - 1).bit_length()), count - 1)
+    return np.asarray(function(*jax.tree.map(lambda field: field[rows], tables)))[:count]
+
+
+def look_up(table: Array, position: Array, *slice_index: Array) -> Array:
     cell = position.astype(jnp.int32)
-    value, rise = jnp.unstack(table.at[cell].get(mode="promise_in_bounds"), axis=-1)
+    value, rise = jnp.unstack(table.at[*slice_index, cell].get(mode="promise_in_bounds"), axis=-1)
     return value + (position - cell) * rise
 
 
@@ -70,5 +80,6 @@ def mass_weight(tables: Tables, row: tuple[Array, ...]) -> tuple[Array, Array]:
     shift = look_up(tables.distance[0], along)
     for table, log_mass in zip(tables.mass, log_masses, strict=True):
         position = jnp.sqrt(jnp.maximum(log_mass - shift, 0) * tables.mass_scale)
-        weight *= look_up(table, jnp.minimum(position, len(table) - 2))
+        read = partial(look_up, table, jnp.minimum(position, table.shape[-2] - 2))
+        weight *= read() if table.ndim == 2 else slices.between(table, shift - tables.log_low, read)
     return weight, along

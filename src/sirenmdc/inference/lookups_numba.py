@@ -3,13 +3,18 @@
 Positions are float32 and indices unsigned: that is what lets the loops vectorise.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numba import njit
+from numba.extending import overload
 
 from sirenmdc.arrays import Array, Scalar
+from sirenmdc.inference import slices
 from sirenmdc.inference.tables import Tables
 
 FAST = {"reassoc", "contract", "nsz", "nnan", "ninf"}
+_slice_position = njit(slices.position, inline="always")
 
 
 def words(cells: Array) -> Array:
@@ -18,14 +23,14 @@ def words(cells: Array) -> Array:
 
 
 def for_loops(tables: Tables) -> tuple:
-    scales = np.array([tables.mass_scale, tables.distance_start, tables.distance_scale], "f4")
+    scales = np.array(tables[2:6], "f4")
     return words(tables.mass), words(tables.distance), scales
 
 
 @njit(inline="always")
 def at_point(tables: tuple, point: int) -> tuple:
     mass, distance, scales = tables[0][point], tables[1][point], tables[2][:, point]
-    return mass[0], mass[1], distance[0], distance[1], scales[0], scales[1], scales[2]
+    return mass[0], mass[1], distance[0], distance[1], scales[0], scales[1], scales[2], scales[3]
 
 
 @njit(inline="always")
@@ -35,9 +40,9 @@ def rows(columns: tuple, start: int, stop: int) -> tuple:
 
 
 @njit(inline="always")
-def look_up(table: Array, position: Scalar) -> Scalar:
+def look_up(table: Array, position: Scalar, start: int = 0) -> Scalar:
     cell = np.int32(position)
-    word = table[np.uint32(cell)]
+    word = table[np.uint32(start + cell)]
     value, rise = (
         np.uint32(word).view(np.float32),
         np.uint32(word >> np.uint64(32)).view(np.float32),
@@ -45,18 +50,38 @@ def look_up(table: Array, position: Scalar) -> Scalar:
     return value + (position - np.float32(cell)) * rise
 
 
+def _read(table: Array, position: Scalar, log_stretch: Scalar) -> Scalar:
+    return look_up(table, position)
+
+
+def _read_between(table: Array, position: Scalar, log_stretch: Scalar) -> Scalar:
+    last = np.float32(len(table) - 1)
+    place = min(max(_slice_position(log_stretch), np.float32(0)) * last, last - np.float32(1e-3))
+    first, flat = np.uint32(place), table.reshape(-1)
+    start = first * table.shape[1]
+    below, above = look_up(flat, position, start), look_up(flat, position, start + table.shape[1])
+    return below + (place - np.float32(first)) * (above - below)
+
+
+@overload(_read, inline="always")
+def _by_shape(table: Array, position: Scalar, log_stretch: Scalar) -> Callable:
+    """Each model's loop is compiled for its own tables, so slices cost the others nothing."""
+    return _read if table.ndim == 1 else _read_between
+
+
 @njit(inline="always")
-def _mass_factor(table: Array, log_ratio: Scalar, scale: Scalar) -> Scalar:
+def _mass_factor(table: Array, log_ratio: Scalar, scale: Scalar, log_stretch: Scalar) -> Scalar:
     position = np.sqrt(max(log_ratio, np.float32(0)) * scale)
-    return np.float64(look_up(table, min(position, np.float32(len(table) - 2))))
+    return np.float64(_read(table, min(position, np.float32(table.shape[-1] - 2)), log_stretch))
 
 
 @njit(inline="always")
 def mass_weight(run: tuple, i: int, tables: tuple) -> tuple[Scalar, Scalar]:
     """Node i's weight times A and B, and its position in the tables of distance."""
     log_mass_1, log_mass_2, log_distance, weight = run
-    primary, secondary, shifts, _, mass_scale, start, scale = tables
+    primary, secondary, shifts, _, mass_scale, start, scale, log_low = tables
     position = (log_distance[i] - start) * scale
     shift = look_up(shifts, position)
-    masses = _mass_factor(primary, log_mass_1[i] - shift, mass_scale)
-    return masses * _mass_factor(secondary, log_mass_2[i] - shift, mass_scale) * weight[i], position
+    masses = _mass_factor(primary, log_mass_1[i] - shift, mass_scale, shift - log_low)
+    masses *= _mass_factor(secondary, log_mass_2[i] - shift, mass_scale, shift - log_low)
+    return masses * weight[i], position

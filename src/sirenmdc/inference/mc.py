@@ -1,6 +1,6 @@
 """The Monte Carlo estimator: Eq. 1, 6 and 7 of the study, with the guards of Eq. 14 and 16."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
@@ -8,16 +8,24 @@ import jax
 import numpy as np
 
 from sirenmdc.arrays import Array
+from sirenmdc.inference.blocks import Blocks, held_samples
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.sums_jax import JaxSums
 from sirenmdc.inference.sums_numba import NumbaSums
 from sirenmdc.inference.tables import BATCH, Grid, Tables, build_tables
-from sirenmdc.io.catalogs import Events, Injections
+from sirenmdc.io.catalogs import Events, EventsFile, Injections, observing_time
+from sirenmdc.models.registry import STANDARD, Model
 
 FULL_TABLE = 4096
 INJECTIONS_PER_EVENT = 5
+PASS = 2 * BATCH
+"""Points for each pass over the events, which may have to be read from disk."""
 
 Kernel = Literal["numba", "jax"]
+
+
+def side_by_side(blocks: list[Array]) -> Array:
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=-1)
 
 
 class Estimate(NamedTuple):
@@ -37,17 +45,18 @@ class Estimate(NamedTuple):
 class MonteCarlo:
     """ln L = -N_exp + sum_i ln(T mean_k[rate / prior]), N_exp = T mean_j[rate / draw density].
 
-    Its methods take rows of hyperparameters, in the order of `NAMES`.
+    Its methods take rows of hyperparameters, in the order of the model's names.
     """
 
     min_samples_per_event = 20
 
     def __init__(
         self,
-        events: Nodes,
+        events: Blocks,
         injections: Nodes,
         observing_time_yr: float,
         total_generated: float,
+        model: Model = STANDARD,
         table_size: int = FULL_TABLE,
         floor: Array = 0.0,
         kernel: Kernel | None = None,
@@ -56,20 +65,30 @@ class MonteCarlo:
         self.events, self.injections = events, injections
         self.observing_time_yr, self.total_generated = observing_time_yr, total_generated
         self.kernel: Kernel = kernel or ("numba" if jax.default_backend() == "cpu" else "jax")
-        both = events.log_distance, injections.log_distance
+        both = np.array(events.log_distance_range), injections.log_distance
         low, high = min(float(x.min()) for x in both), max(float(x.max()) for x in both)
-        self.grid = Grid(low, high, table_size)
+        self.grid = Grid(low, high, table_size, model)
         self._floor = floor
 
     @classmethod
-    def of(cls, events: Events, injections: Injections, kernel: Kernel | None = None) -> Self:
-        """The estimator on every sample and every injection."""
-        nodes = Nodes.of_events(events), Nodes.of_injections(injections)
-        return cls(*nodes, events.observing_time_yr, injections.total_generated, kernel=kernel)
+    def of(
+        cls,
+        events: Events | EventsFile,
+        injections: Injections,
+        kernel: Kernel | None = None,
+        *,
+        model: Model = STANDARD,
+        memory_gb: float = np.inf,
+    ) -> Self:
+        """The estimator on every sample and injection. Samples past the memory stream from disk."""
+        found = Nodes.of_injections(injections).sorted_subset(np.array([0]))
+        blocks = Blocks.of(events, held_samples(memory_gb, len(events.offsets) - 1, found.size))
+        time = observing_time(events, injections)
+        return cls(blocks, found, time, injections.total_generated, model, kernel=kernel)
 
     @property
     def n_events(self) -> int:
-        return self.events.n_groups
+        return len(self.events.log_scale)
 
     @property
     def size(self) -> int:
@@ -89,16 +108,13 @@ class MonteCarlo:
             return np.log(self.observing_time_yr * integrals) + self.events.log_scale
 
     def batches(self, points: Array) -> Iterator[tuple[Array, Tables]]:
-        for start in range(0, len(points), BATCH):
-            batch = points[start : start + BATCH]
+        for start in range(0, len(points), PASS):
+            batch = points[start : start + PASS]
             yield batch, build_tables(batch, self.grid)
 
-    def sums(self, nodes: Nodes) -> NumbaSums | JaxSums:
-        return (NumbaSums if self.kernel == "numba" else JaxSums)(nodes)
-
-    @cached_property
-    def event_sums(self) -> NumbaSums | JaxSums:
-        return self.sums(self.events)
+    @property
+    def sums(self) -> Callable[[Nodes], NumbaSums | JaxSums]:
+        return NumbaSums if self.kernel == "numba" else JaxSums
 
     @cached_property
     def injection_sums(self) -> NumbaSums | JaxSums:
@@ -106,7 +122,7 @@ class MonteCarlo:
 
     def _integrals(self, points: Array, tables: Tables) -> tuple[Array, Array, Array]:
         """(point, event): I_i, and the sum and the sum of squares of the weights behind it."""
-        total, square = self.event_sums(tables)
+        total, square = side_by_side([sums(tables) for sums in self.events.each(self.sums)])
         return total, total, square
 
     def _selection(self, tables: Tables) -> tuple[Estimate, Array]:

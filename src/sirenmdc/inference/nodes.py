@@ -1,5 +1,6 @@
 """Samples or injections as weighted points, laid out for fast sums."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -7,6 +8,11 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.io.catalogs import Draws, Events, Injections
+
+_BITS = 10
+_SPREAD = np.sum(
+    [(np.arange(2**_BITS) >> bit & 1) << 3 * bit for bit in range(_BITS)], axis=0, dtype=np.int32
+)
 
 
 class Nodes(NamedTuple):
@@ -41,6 +47,14 @@ class Nodes(NamedTuple):
         log_scale = -np.log(n_drawn) - lowest
         return cls(log_mass_1, log_mass_2, log_distance, weight, offsets, log_scale)
 
+    @classmethod
+    def join(cls, parts: Sequence["Nodes"]) -> "Nodes":
+        if len(parts) == 1:
+            return parts[0]
+        counts = (part._replace(offsets=np.diff(part.offsets)) for part in parts)
+        whole = cls(*map(np.concatenate, zip(*counts, strict=True)))
+        return whole._replace(offsets=np.append(0, np.cumsum(whole.offsets)))
+
     @property
     def size(self) -> int:
         return len(self.weight)
@@ -65,8 +79,17 @@ class Nodes(NamedTuple):
         offsets = np.append(0, np.cumsum(counts))
         return Nodes(log_mass_1, log_mass_2, log_distance, weight, offsets, log_scale)
 
-    def subset(self, groups: Array) -> "Nodes":
-        if len(groups) == self.n_groups:
-            return self
-        rows = np.concatenate([np.arange(*self.offsets[g : g + 2]) for g in groups])
+    def sorted_subset(self, groups: Array) -> "Nodes":
+        """Each group in Morton order, so that neighbouring rows are alike."""
+        rows = np.concatenate([self._along_curve(*self.offsets[g : g + 2]) for g in groups])
         return self.take(rows, np.diff(self.offsets)[groups], self.log_scale[groups])
+
+    def _along_curve(self, start: int, stop: int) -> Array:
+        log_mass_1, log_mass_2, log_distance = (column[start:stop] for column in self[:3])
+        # Roughly ln(1 + z): the rate changes fastest with the source-frame masses.
+        shift = 0.7 * np.log1p(0.2 * np.exp(log_distance))
+        axes = np.stack([0.2 * log_distance, log_mass_2 - shift, log_mass_1 - shift])
+        axes -= axes.min(axis=1, keepdims=True)
+        axes *= (2**_BITS - 1) / (axes.max() + 1e-6)
+        first, second, third = _SPREAD.take(axes.astype(np.int16))
+        return start + np.argsort(first | second << 1 | third << 2)

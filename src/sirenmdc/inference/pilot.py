@@ -25,7 +25,7 @@ from sirenmdc.inference.target import FitError, Target
 _PARTICLES = 1024
 """Half as many fit their own moves so closely that they lag behind the posterior."""
 _FIRST_STAGE, _GROWTH = 150, 5
-_EARLY_FINENESS, _FINAL_FINENESS = 0.5, (1, 4, 16, 64)
+_EARLY_FINENESS, _FINENESS = 0.5, (1, 4, 16, 64)
 
 
 class Stage(NamedTuple):
@@ -38,24 +38,43 @@ class Stage(NamedTuple):
 
 def explore(full: MonteCarlo, prior: Prior, run: Run, *, compressed: bool) -> Iterator[Stage]:
     """Without compression, the one stage that is given has `full` itself as its likelihood."""
-    order = run.rng("order").permutation(full.n_events)
-    cloud = prior.draw(_PARTICLES, run.rng("prior"))
-    previous: LogDensity = prior.log_density
-    for index, (n_events, fineness) in enumerate(_sizes(full.n_events)):
+    order, early = run.rng("order").permutation(full.n_events), _early_sizes(full.n_events)
+    current: Target | None = None
+
+    def target(n_events: int, fineness: float, around: Array) -> Target:
         run.describe(f"{n_events} events")
-        here, likelihood = run.at("stage", index), full
-        if compressed or fineness == _EARLY_FINENESS:
-            rng = here.rng("compression")
-            points = prior.points(landmarks(cloud, rng))
-            likelihood = compress(full, np.sort(order[:n_events]), points, fineness, rng)
-        target = Target(prior, likelihood, n_events, run)
-        cloud, previous = bridge(cloud, previous, target, prior.box, here), target
-        if fineness != _EARLY_FINENESS:
-            cloud = settle(cloud, target, prior.box, here.at("settle"))
-            here.at("check").once(partial(_check, full, prior.points(cloud)))
-            yield Stage(cloud, likelihood, target)
-            if not compressed:
-                return
+        if not compressed and fineness != _EARLY_FINENESS:
+            return Target(prior, full, n_events, run)
+        rng = run.rng("compression", n_events, str(fineness))
+        points = prior.points(landmarks(around, rng))
+        likelihood = compress(full, np.sort(order[:n_events]), points, fineness, rng)
+        return Target(prior, likelihood, n_events, run)
+
+    def advance(cloud: Array, old: LogDensity, new: Target, fineness: float) -> Array:
+        here = run.at("stage", new.n_events, str(fineness))
+        cloud = bridge(cloud, old, new, prior.box, here)
+        is_early = fineness == _EARLY_FINENESS
+        return cloud if is_early else settle(cloud, new, prior.box, here.at("settle"))
+
+    def search(rng: np.random.Generator) -> State:
+        nonlocal current
+        cloud = prior.draw(_PARTICLES, rng)
+        for n_events, fineness in [*((n, _EARLY_FINENESS) for n in early), (full.n_events, 1)]:
+            previous, around = current or prior.log_density, cloud
+            current = target(n_events, fineness, around)
+            cloud = advance(cloud, previous, current, fineness)
+        return {"around": around, "cloud": cloud}
+
+    # The compressed likelihood is that of `mc` whatever the method, so one search serves them all.
+    found = (run.at("search").shared if compressed else run.at("search").once)(search)
+    cloud, current = found["cloud"], current or target(full.n_events, 1, found["around"])
+    for fineness in _FINENESS if compressed else _FINENESS[:1]:
+        if fineness > 1:
+            previous, current = current, target(full.n_events, fineness, cloud)
+            cloud = advance(cloud, previous, current, fineness)
+        run.at(fineness, "check").once(partial(_check, full, prior.points(cloud)))
+        assert isinstance(current.likelihood, MonteCarlo)
+        yield Stage(cloud, current.likelihood, current)
 
 
 def landmarks(cloud: Array, rng: np.random.Generator) -> Array:
@@ -64,11 +83,10 @@ def landmarks(cloud: Array, rng: np.random.Generator) -> Array:
     return cloud[np.append(ends, rng.choice(len(cloud), max(BATCH - len(ends), 16), replace=False))]
 
 
-def _sizes(n_events: int) -> list[tuple[int, float]]:
-    """How many events each stage sees, and how finely."""
-    n_early = max(1, round(np.log(n_events / _FIRST_STAGE) / np.log(_GROWTH)))
-    early = np.geomspace(min(_FIRST_STAGE, n_events), n_events, n_early + 1)[:-1]
-    return [(round(n), _EARLY_FINENESS) for n in early] + [(n_events, f) for f in _FINAL_FINENESS]
+def _early_sizes(n_events: int) -> list[int]:
+    """How many events each stage sees, before the whole catalogue."""
+    count = max(1, round(np.log(n_events / _FIRST_STAGE) / np.log(_GROWTH)))
+    return list(map(round, np.geomspace(min(_FIRST_STAGE, n_events), n_events, count + 1)[:-1]))
 
 
 def _check(full: MonteCarlo, points: Array, rng: np.random.Generator) -> State:

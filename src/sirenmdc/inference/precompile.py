@@ -14,7 +14,7 @@ def main() -> None:
     kde = KernelDensity.of(Events(draws, np.array([0, 2]), 1, 1), Injections(draws, 2), "numba")
     points = np.array([list(PAPER_LIKE.values())] * 2)
     kde(points)
-    sums, tables = NumbaSums(kde.events), build_tables(points, kde.grid)
+    sums, tables = NumbaSums(kde.injections), build_tables(points, kde.grid)
     sums.shares(tables, sums(tables)[0])
 
 

@@ -19,7 +19,7 @@ def predictive_check(likelihood: MonteCarlo, points: Array, rng: np.random.Gener
     `predicted` is a catalogue of that size from the injections. The p-value is the share of points
     at which the predicted one is farther from the expectation.
     """
-    events, injections = likelihood.events, likelihood.injections
+    events, injections = Nodes.join(list(likelihood.events)), likelihood.injections
     n_bins = int(np.clip(np.sqrt(likelihood.n_events), 4, _MAX_BINS))
     edges = np.array([np.linspace(x.min(), x.max() + 1e-3, n_bins + 1) for x in events[:3]])
     event_bins, injection_bins = (

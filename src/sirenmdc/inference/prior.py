@@ -13,23 +13,22 @@ from sirenmdc.inference.mc import Estimate
 from sirenmdc.inference.rate_prior import RatePrior
 from sirenmdc.inference.transport import Box
 from sirenmdc.models.marginal import Marginal
-from sirenmdc.models.parameters import NAMES, PARAMETERS
-
-_ORIGINS = np.array([PARAMETERS[name].origin for name in NAMES])
+from sirenmdc.models.registry import STANDARD, Model
 
 
 class Prior:
-    """R0 is the last of `NAMES`."""
+    """R0 is the last of the model's names."""
 
-    def __init__(self, marginals: Mapping[str, Marginal]) -> None:
+    def __init__(self, marginals: Mapping[str, Marginal], model: Model = STANDARD) -> None:
+        names, self._origins = model.names, np.array([p.origin for p in model.parameters.values()])
         self.rate = RatePrior(marginals["R0"])
-        self.free = np.array([not marginals[name].is_fixed for name in NAMES])
+        self.free = np.array([not marginals[name].is_fixed for name in names])
         self.sampled = np.flatnonzero(self.free[:-1])
-        self._marginals = [marginals[NAMES[i]] for i in self.sampled]
+        self._marginals = [marginals[names[i]] for i in self.sampled]
         self._low, self._high, self._mean, self._sigma = np.array(self._marginals).T
-        self._origin = _ORIGINS[self.sampled]
+        self._origin = self._origins[self.sampled]
         self._log_norm = sum(marginal.log_norm for marginal in self._marginals)
-        self._fixed = np.append([marginals[name].low for name in NAMES[:-1]] * ~self.free[:-1], 1)
+        self._fixed = np.append([marginals[name].low for name in names[:-1]] * ~self.free[:-1], 1)
         self.box = Box(np.log(self._low - self._origin), np.log(self._high - self._origin))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
@@ -46,11 +45,11 @@ class Prior:
 
     def points(self, position: Array) -> Array:
         """Hyperparameters at R0 = 1, for rows of sampler coordinates inside the prior."""
-        return self._fixed + self._values(position) @ np.eye(len(NAMES))[self.sampled]
+        return self._fixed + self._values(position) @ np.eye(len(self.free))[self.sampled]
 
     def coordinates(self, points: Array) -> Array:
         """ln(value - origin) of the free parameters, R0 among them."""
-        return np.log(points - _ORIGINS)[:, self.free]
+        return np.log(points - self._origins)[:, self.free]
 
     def log_marginal(self, estimate: Estimate, n_events: int) -> Array:
         """ln of the likelihood integrated over R0, from its value at R0 = 1."""

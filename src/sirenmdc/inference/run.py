@@ -25,6 +25,7 @@ SAVE_EVERY_S = 10.0
 @dataclass
 class _Ledger:
     progress: tqdm
+    common: Path | None
     calls: int = 0
     began: float = field(default_factory=time.monotonic)
     saved: float = field(default_factory=time.monotonic)
@@ -40,8 +41,16 @@ class Run:
     name: str = "fit"
 
     @classmethod
-    def start(cls, seed: Seed, folder: Path | None = None, progress: tqdm | None = None) -> "Run":
-        return cls(seed, folder, _Ledger(tqdm(disable=True) if progress is None else progress))
+    def start(
+        cls,
+        seed: Seed,
+        folder: Path | None = None,
+        progress: tqdm | None = None,
+        common: Path | None = None,
+    ) -> "Run":
+        """`common` is the file of the `shared` step."""
+        bar = tqdm(disable=True) if progress is None else progress
+        return cls(seed, folder, _Ledger(bar, common))
 
     def at(self, *names: str | int) -> "Run":
         return Run(self.seed, self.folder, self._ledger, "-".join(map(str, (self.name, *names))))
@@ -68,6 +77,19 @@ class Run:
     def once(self, work: Callable[[np.random.Generator], State]) -> State:
         return self.iterate(work, lambda state, _: state, lambda _: True)
 
+    def shared(self, work: Callable[[np.random.Generator], State]) -> State:
+        """For the step that other fits would do alike: the first to end leaves it for the rest.
+
+        Its calls and seconds count for each of them.
+        """
+        common = self._ledger.common
+        if common and (saved := self._read(common)):
+            return saved[1]
+        state = self.once(work)
+        if common:
+            self._write(common, 0, state)
+        return state
+
     def iterate(
         self,
         start: Callable[[np.random.Generator], State],
@@ -82,14 +104,11 @@ class Run:
         return state
 
     def load(self) -> tuple[int, State] | None:
-        ledger = self._ledger
-        if self.name not in ledger.states and self.folder:
-            # A checkpoint that is missing or damaged is work to be done again.
-            with suppress(UserError), hdf5.reading(self._file(self.name), "checkpoint") as file:
-                ledger.states[self.name] = int(file.attrs["step"]), {k: file[k][()] for k in file}
-                self.count(max(0, int(file.attrs["calls"]) - ledger.calls))
-                ledger.began = min(ledger.began, time.monotonic() - file.attrs["seconds"])
-        return ledger.states.get(self.name)
+        states = self._ledger.states
+        if self.name not in states and self.folder:  # noqa: SIM102
+            if saved := self._read(self.folder / f"{self.name}.h5"):
+                states[self.name] = saved
+        return states.get(self.name)
 
     def save(self, step: int, state: State) -> State:
         """Keep the state, and every few seconds write to disk all that is new."""
@@ -99,15 +118,22 @@ class Run:
         if self.folder and time.monotonic() - ledger.saved >= SAVE_EVERY_S:
             # In the order in which they began, so that no step on disk rests on one that is not.
             for name in filter(ledger.unsaved.__contains__, ledger.states):
-                header = {"step": ledger.states[name][0], "calls": self.calls}
-                with hdf5.writing(
-                    self._file(name), "checkpoint", header | {"seconds": self.seconds}
-                ) as file:
-                    hdf5.put(file, ledger.states[name][1])
+                self._write(self.folder / f"{name}.h5", *ledger.states[name])
             ledger.unsaved.clear()
             ledger.saved = time.monotonic()
         return state
 
-    def _file(self, name: str) -> Path:
-        assert self.folder
-        return self.folder / f"{name}.h5"
+    def _read(self, path: Path) -> tuple[int, State] | None:
+        """A checkpoint that is missing or damaged is work to be done again."""
+        ledger = self._ledger
+        with suppress(UserError), hdf5.reading(path, "checkpoint") as file:
+            saved = int(file.attrs["step"]), {name: file[name][()] for name in file}
+            self.count(max(0, int(file.attrs["calls"]) - ledger.calls))
+            ledger.began = min(ledger.began, time.monotonic() - file.attrs["seconds"])
+            return saved
+        return None
+
+    def _write(self, path: Path, step: int, state: State) -> None:
+        header = {"step": step, "calls": self.calls, "seconds": self.seconds}
+        with hdf5.writing(path, "checkpoint", header) as file:
+            hdf5.put(file, state)

@@ -7,6 +7,7 @@ import numpy as np
 from sirenmdc.arrays import Array
 from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.inference.nodes import Nodes
+from sirenmdc.inference.tables import build_tables
 
 N_PROBES = 64
 _INJECTION_GROUPS = 4096
@@ -40,10 +41,11 @@ def sample_errors(full: MonteCarlo, points: Array, rng: np.random.Generator) -> 
 
     A sum whose terms have random signs varies with the point as the error of the plain sum does.
     """
-    signed, parts = full.sums(_with_signs(full.events, rng)), []
-    for _, tables in full.batches(points):
-        parts.append(signed(tables)[0] / (full.event_sums(tables)[0] + 1e-300))
-    return np.concatenate(parts)
+    tables, parts = build_tables(points, full.grid), []
+    for nodes in full.events:
+        signed, plain = (full.sums(one)(tables)[0] for one in (_with_signs(nodes, rng), nodes))
+        parts.append(signed / (plain + 1e-300))
+    return np.hstack(parts)
 
 
 def injection_errors(full: MonteCarlo, points: Array, rng: np.random.Generator) -> Array:

@@ -4,11 +4,10 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from sirenmdc.arrays import Array, float64
 from sirenmdc.inference.devices import on_each_device
-from sirenmdc.inference.lookups_jax import Rows, look_up, mass_weight
+from sirenmdc.inference.lookups_jax import Rows, in_few_shapes, look_up, mass_weight
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.tables import Tables
 
@@ -21,7 +20,7 @@ class JaxSums:
     @float64
     def __call__(self, tables: Tables) -> Array:
         """(2, point, group): the sums of the terms, and of their squares."""
-        return tables.in_units(np.asarray(_sums(self._rows, tables)).transpose(2, 0, 1))
+        return tables.in_units(in_few_shapes(partial(_sums, self._rows), tables).transpose(2, 0, 1))
 
 
 def _row_sums(tables: Tables, row: tuple[Array, ...]) -> Array:

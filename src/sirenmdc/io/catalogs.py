@@ -1,6 +1,8 @@
 """The `events` and `injections` files: all that a fit reads."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 
 COORDINATES = ("mass_1_det", "mass_2_det", "luminosity_distance")
+_EVENT_COLUMNS = (*COORDINATES, "log_prior")
 _INJECTION_COLUMNS = (*COORDINATES, "log_draw_density", "snr")
 _CHUNK = 2**22
 
@@ -38,10 +41,27 @@ class Events(NamedTuple):
     snr_cut: float
     challenge_id: str = ""
 
+    def part(self, first: int, stop: int) -> "Events":
+        start, end = self.offsets[first], self.offsets[stop]
+        samples = Draws(*(column[start:end] for column in self.samples))
+        return self._replace(samples=samples, offsets=self.offsets[first : stop + 1] - start)
+
 
 class Injections(NamedTuple):
     found: Draws
     total_generated: float
+    observing_time_yr: float = np.nan  # that they were spread over, if they are of real detectors
+
+
+def observing_time(events: "Events | EventsFile", injections: Injections) -> float:
+    """Real injections count the time that their detectors were off, so theirs is the one to use."""
+    for time in injections.observing_time_yr, events.observing_time_yr:
+        if not np.isnan(time):
+            return time
+    raise UserError(
+        "neither the events nor the injections have an observing time; "
+        "import either with --observing-time"
+    )
 
 
 def check_cut(cut: float, floor: float, observed_snr: Array) -> None:
@@ -52,48 +72,67 @@ def check_cut(cut: float, floor: float, observed_snr: Array) -> None:
 
 
 def write_events(
-    path: Path, samples: Iterable[Draws], per_event: int, names: Sequence[str], snr: Array,
+    path: Path, samples: Iterable[Draws], counts: Array, names: Sequence[str], snr: Array | None,
     attributes: hdf5.Attributes,
 ) -> None:  # fmt: skip
     """Stream one event at a time to disk."""
     with hdf5.writing(path, "events", attributes) as file:
-        offsets = np.arange(len(snr) + 1) * per_event
-        hdf5.put(file, {"offsets": offsets, "snr": snr, "name": np.array(names, dtype="S")})
+        offsets = np.append(0, np.cumsum(counts))
+        hdf5.put(file, {"offsets": offsets, "name": np.char.encode(names)})
+        hdf5.put(file, {} if snr is None else {"snr": snr})
         columns = [
-            hdf5.allocate(file, name, shape=(offsets[-1],), dtype="f4")
-            for name in (*COORDINATES, "log_prior")
+            hdf5.allocate(file, name, shape=(offsets[-1],), dtype="f4") for name in _EVENT_COLUMNS
         ]
-        for start, event in zip(offsets[:-1], samples, strict=True):
+        for (start, stop), event in zip(pairwise(offsets), samples, strict=True):
             for column, values in zip(columns, event, strict=True):
-                column[start : start + per_event] = values.astype(np.float32)
+                column[start:stop] = values.astype(np.float32)
 
 
-def count_events(path: Path) -> int:
-    with hdf5.reading(path, "events") as file:
-        return len(file["offsets"]) - 1
+class EventsFile:
+    """Like `Events`, with the samples left on disk.
+
+    With a `count`, it has only the first so many, and their share of the observing time.
+    """
+
+    def __init__(self, path: Path, count: int | None = None) -> None:
+        with hdf5.reading(path, "events") as file:
+            offsets = file["offsets"][:].astype(np.int64)
+            if len(offsets) < 2:
+                raise UserError(f"{path} holds no events; use a lower S/N cut")
+            size = len(_columns(path, file, _EVENT_COLUMNS)[0])
+            if offsets[0] != 0 or offsets[-1] != size or np.any(np.diff(offsets) <= 0):
+                raise UserError(f"{path}: offsets must rise from 0 to the number of samples")
+            self.path, self.offsets = path, offsets[: None if count is None else count + 1]
+            share = (len(self.offsets) - 1) / (len(offsets) - 1)
+            self.observing_time_yr = share * _time(path, file)
+            self.snr_cut = _number(path, file, "snr_cut")
+            self.challenge_id = hdf5.text(file.attrs.get("challenge_id", ""))
+        # It stays open, so that every part is of one file, even if another takes its name.
+        self._file, self._checked = h5py.File(path), set[tuple[int, int]]()
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def names(self) -> list[str]:
+        stored = map(hdf5.text, self._file["name"][: len(self)]) if "name" in self._file else ()
+        return list(stored) or [f"event-{index}" for index in range(len(self))]
+
+    def part(self, first: int, stop: int) -> Events:
+        rows = slice(self.offsets[first], self.offsets[stop])
+        samples = Draws(*(self._file[name].astype("f4")[rows] for name in _EVENT_COLUMNS))
+        offsets = self.offsets[first : stop + 1] - rows.start
+        if (first, stop) not in self._checked and (fault := first_fault(samples)):
+            event = first + np.searchsorted(offsets, fault[0], side="right") - 1
+            called = f" ({self.names[event]})" if "name" in self._file else ""
+            raise UserError(f"{self.path}: event {event}{called} has {fault[1]}; mend or remove it")
+        self._checked.add((first, stop))
+        return Events(samples, offsets, self.observing_time_yr, self.snr_cut, self.challenge_id)
 
 
 def read_events(path: Path, count: int | None = None) -> Events:
-    """With a `count`, only the first so many, and their share of the observing time."""
-    with hdf5.reading(path, "events") as file:
-        offsets = file["offsets"][:].astype(np.int64)
-        if len(offsets) < 2:
-            raise UserError(f"{path} holds no events; use a lower S/N cut")
-        columns = _columns(path, file, (*COORDINATES, "log_prior"))
-        if offsets[0] != 0 or offsets[-1] != len(columns[0]) or np.any(np.diff(offsets) <= 0):
-            raise UserError(f"{path}: offsets must rise from 0 to the number of samples")
-        whole, offsets = len(offsets) - 1, offsets[: None if count is None else count + 1]
-        samples = Draws(*(column.astype("f4")[: offsets[-1]] for column in columns))
-        if fault := _first_fault(samples):
-            event = np.searchsorted(offsets, fault[0], side="right") - 1
-            raise UserError(f"{path}: event {event} has {fault[1]}; mend or remove it")
-        return Events(
-            samples,
-            offsets,
-            _positive(path, file, "observing_time_yr") * ((len(offsets) - 1) / whole),
-            _number(path, file, "snr_cut"),
-            hdf5.text(file.attrs.get("challenge_id", "")),
-        )
+    file = EventsFile(path, count)
+    return file.part(0, len(file))
 
 
 def write_injections(
@@ -117,7 +156,7 @@ def injection_blocks(path: Path) -> Iterable[tuple[Draws, Array]]:
         columns = _columns(path, file, _INJECTION_COLUMNS)
         for start in range(0, len(columns[0]), _CHUNK):
             *found, snr = (column.astype("f4")[start : start + _CHUNK] for column in columns)
-            fault = _first_fault(Draws(*found))
+            fault = first_fault(Draws(*found))
             if fault or np.isnan(snr).any():
                 row, cause = fault or (np.isnan(snr).argmax(), "an S/N that is not a number")
                 raise UserError(f"{path}: injection {start + row} has {cause}; mend or remove it")
@@ -128,6 +167,7 @@ def read_injections(path: Path, snr_cut: float) -> Injections:
     """The injections whose observed S/N passes the cut."""
     with hdf5.reading(path, "injections") as file:
         total, floor = _positive(path, file, "total_generated"), _number(path, file, "snr_floor")
+        time = _time(path, file) if "observing_time_yr" in file.attrs else np.nan
         if total < len(file["snr"]):
             raise UserError(f"{path}: total_generated is less than the number of injections found")
     if not snr_cut >= floor:
@@ -138,7 +178,7 @@ def read_injections(path: Path, snr_cut: float) -> Injections:
     kept = [np.stack(found)[:, snr > snr_cut] for found, snr in injection_blocks(path)]
     if not any(block.size for block in kept):
         raise NoneFoundError(f"{path}: no injection passes S/N {snr_cut:g}; raise injections.count")
-    return Injections(Draws(*np.ascontiguousarray(np.concatenate(kept, axis=1))), total)
+    return Injections(Draws(*np.ascontiguousarray(np.concatenate(kept, axis=1))), total, time)
 
 
 def _columns(path: Path, file: h5py.File, names: Sequence[str]) -> list[h5py.Dataset]:
@@ -165,11 +205,26 @@ def _positive(path: Path, file: h5py.File, name: str) -> float:
     return value
 
 
-def _first_fault(draws: Draws) -> tuple[int, str] | None:
+def _time(path: Path, file: h5py.File) -> float:
+    """NaN stands for a time that is not known."""
+    time = _number(path, file, "observing_time_yr")
+    return time if np.isnan(time) else _positive(path, file, "observing_time_yr")
+
+
+def first_fault(draws: Draws) -> tuple[int, str] | None:
+    """The first row that cannot be, and what it has."""
+
     def checks() -> Iterable[tuple[str, Array]]:
         for name, values in zip(COORDINATES, draws, strict=False):
             yield f"a {name} that is not a positive number", (values > 0) & (values < np.inf)
         yield "a log density that is not finite", np.isfinite(draws.log_density)
         yield "mass_2_det above mass_1_det", draws.mass_2_det <= draws.mass_1_det
 
-    return next(((int(good.argmin()), cause) for cause, good in checks() if not good.all()), None)
+    fault = next(((int(good.argmin()), cause) for cause, good in checks() if not good.all()), None)
+    # Beyond 20 Gpc, 1 + z is about (dL / 7 Gpc)^0.88. Few mergers are below a solar mass.
+    step = max(1, len(draws.log_density) // 1000)
+    _, mass, distance, _ = (column[::step] for column in draws)
+    if not fault and (far := (distance > 20) & (mass < (distance / 7) ** 0.88)).mean() > 0.5:
+        row = int(far.argmax())
+        return row * step, f"a distance of {distance[row]:.4g} Gpc, which must be in Mpc"
+    return fault

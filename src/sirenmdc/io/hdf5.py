@@ -22,6 +22,7 @@ UNITS = {
     "H0": "km / (Mpc s)",
     "R0": "1 / (Gpc3 yr)",
 } | dict.fromkeys(["delta_m", "m_low", "m_high", "mu_g", "sigma_g"], "solMass")
+UNITS |= dict.fromkeys(["mu_g_low", "sigma_g_low", "m_break", "mu_z"], "solMass")
 
 Attributes = Mapping[str, Any]
 Record = TypeVar("Record")

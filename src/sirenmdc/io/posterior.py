@@ -1,10 +1,14 @@
 """The `posterior` file: what a fit found, and how far it can be trusted."""
 
+import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sirenmdc.arrays import Array
 from sirenmdc.io import hdf5
+
+_GROUPS = ("samples", "diagnostics", "events", "predictive", "curves")
 
 
 class Posterior(NamedTuple):
@@ -15,6 +19,7 @@ class Posterior(NamedTuple):
     events: dict[str, Array]  # this group and the next are optional
     predictive: dict[str, Array]
     attributes: dict[str, Any]
+    curves: Mapping[str, Array] = {}  # of a user's own model, which a reader may not have
 
     @property
     def converged(self) -> bool:
@@ -30,23 +35,28 @@ class Posterior(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Its method, and its variant if it is one."""
-        return "-".join(filter(None, [self.attributes["method"], self.variant]))
+        """Its team if it is an entry, its method, and its variant if it is one."""
+        return "-".join(filter(None, [self.team, self.attributes["method"], self.variant]))
+
+    @property
+    def team(self) -> str | None:
+        return self.attributes.get("team") or None
+
+    @property
+    def model(self) -> dict[str, str]:
+        """The names of its model's parts; those that are missing are the standard ones."""
+        return json.loads(self.attributes.get("model", "{}"))
 
     def write(self, path: Path) -> None:
         with hdf5.writing(path, "posterior", self.attributes) as file:
-            for name in self._fields[:-1]:
+            for name in [*_GROUPS[:-1], *["curves"] * bool(self.curves)]:
                 hdf5.put(file.create_group(name), getattr(self, name))
 
     @classmethod
     def read(cls, source: Path | bytes, called: str = "") -> "Posterior":
         with hdf5.reading(source, "posterior", called) as file:
-            groups = (
-                file["samples"],
-                file["diagnostics"],
-                *(file.get(k, {}) for k in cls._fields[2:4]),
-            )
-            samples, diagnostics, events, predictive = (
+            groups = file["samples"], file["diagnostics"], *(file.get(k, {}) for k in _GROUPS[2:])
+            samples, diagnostics, events, predictive, curves = (
                 {name: dataset[()] for name, dataset in group.items()} for group in groups
             )
-            return cls(samples, diagnostics, events, predictive, dict(file.attrs))
+            return cls(samples, diagnostics, events, predictive, dict(file.attrs), curves)

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +17,18 @@ _SEPARATORS = ",;\t| "
 
 
 class Table:
-    """The rows under the first line that names the `wanted` columns, in any letter case."""
+    """The rows under the line that names the `wanted` columns, in any letter case.
 
-    def __init__(self, path: Path, wanted: Sequence[str]) -> None:
+    With `some`, it is the line that names the most of them, and the rest may be missing.
+    """
+
+    def __init__(self, path: Path, wanted: Sequence[str], *, some: bool = False) -> None:
         if existing(path).stat().st_size > MAX_BYTES:
             raise UserError(f"{path} is larger than {MAX_BYTES // 10**6} MB; split it")
         self.path = path
         try:
             lines = path.read_text(encoding="utf-8-sig").splitlines()
+            wanted = _most_named(lines, wanted) or wanted if some else wanted
             start, self._separator, header = self._find_header(lines, wanted)
             reader = csv.reader(
                 lines[start + 1 :], delimiter=self._separator, skipinitialspace=True
@@ -61,17 +65,15 @@ class Table:
 
     def _find_header(self, lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
         missing = list(wanted)
-        for start, line in enumerate(lines[:100]):
-            for separator in _SEPARATORS:
-                cells = csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)
-                header = [cell.strip() for cell in next(cells)]
-                absent = [name for name in wanted if _key(name) not in map(_key, header)]
-                if not absent:
-                    while not header[-1]:
-                        header.pop()
-                    return start, separator, header
-                missing = min(missing, absent, key=len)
-        raise UserError(f"{self.path} has no column named {', '.join(missing)}; add it")
+        # From the bottom, since a title can name the columns too.
+        for start, separator, header in _possible_headers(lines):
+            absent = [name for name in wanted if _key(name) not in map(_key, header)]
+            if not absent:
+                while not header[-1]:
+                    header.pop()
+                return start, separator, header
+            missing = min(missing, absent, key=len)
+        raise UserError(f"{self.path} has no column named {', '.join(missing[:20])}; add it")
 
     def _named(self, *names: str) -> Array:
         return self._cells.columns.map(_key).isin(map(_key, names))
@@ -87,6 +89,18 @@ class Table:
         good = np.isfinite(values)
         self.require(good, f"{name} is {cells.iloc[good.argmin()]!r}; write a plain number")
         return values
+
+
+def _possible_headers(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
+    for start, line in reversed(list(enumerate(lines[:100]))):
+        for separator in _SEPARATORS:
+            cells = csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)
+            yield start, separator, [cell.strip() for cell in next(cells)]
+
+
+def _most_named(lines: list[str], names: Sequence[str]) -> list[str]:
+    headers = (set(map(_key, header)) for *_, header in _possible_headers(lines))
+    return max(([k for k in names if _key(k) in header] for header in headers), key=len, default=[])
 
 
 def _key(name: str) -> str:

@@ -1,49 +1,52 @@
-"""Distances in a flat universe of matter and a cosmological constant."""
+"""Distances in a flat universe."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sirenmdc.arrays import Array, Scalar, gauss_legendre, namespace
+from sirenmdc.arrays import Array, gauss_legendre, namespace
+from sirenmdc.models.expansion import Expansion
+from sirenmdc.models.propagation import Propagation
 
 Z_MAX = 100.0
 _C_IN_GPC_KM_S_MPC = 299.792458
 _NODES, _WEIGHTS = gauss_legendre(20)
+_STEP = 1e-4
 _Z_KNOTS = np.geomspace(1e-6, 2 * Z_MAX, 256)
 
 
-class FlatLCDM(NamedTuple):
-    """Distances are in Gpc."""
+class Cosmology(NamedTuple):
+    """Distances are in Gpc. The luminosity distance is the one that gravitational waves measure."""
 
-    H0: Scalar
-    Om0: Scalar
-
-    def hubble(self, z: Array) -> Array:
-        """H(z) in km/s/Mpc."""
-        return self.H0 * (self.Om0 * (1 + z) ** 3 + 1 - self.Om0) ** 0.5
+    expansion: Expansion
+    propagation: Propagation = Propagation()
 
     def comoving_distance(self, z: Array) -> Array:
         """The integral of c dz / H, taken in u = (1 + z)^(-1/2), where it is smooth to z = inf."""
-        xp = namespace(z, *self)
+        xp = namespace(z, *self.expansion)
         span = -xp.expm1(-xp.log1p(z) / 2)
         u = 1 - xp.asarray(span)[..., None] * _NODES
-        integrand = 2 / (u * u * u * self.hubble(1 / (u * u) - 1))
+        integrand = 2 / (u * u * u * self.expansion.hubble(1 / (u * u) - 1))
         return _C_IN_GPC_KM_S_MPC * span * (integrand @ _WEIGHTS)
 
     def luminosity_distance(self, z: Array) -> Array:
-        return (1 + z) * self.comoving_distance(z)
+        return (1 + z) * self.comoving_distance(z) * self.propagation.ratio(z)
 
     def volume_element(self, z: Array, distance: Array) -> Array:
         """dVc/dz over the whole sky, at z and its luminosity distance."""
-        return 4 * np.pi * (distance / (1 + z)) ** 2 * _C_IN_GPC_KM_S_MPC / self.hubble(z)
+        comoving = distance / ((1 + z) * self.propagation.ratio(z))
+        return 4 * np.pi * comoving**2 * _C_IN_GPC_KM_S_MPC / self.expansion.hubble(z)
 
     def distance_slope(self, z: Array, distance: Array) -> Array:
         """d(dL)/dz, at z and its luminosity distance."""
-        return distance / (1 + z) + (1 + z) * _C_IN_GPC_KM_S_MPC / self.hubble(z)
+        ratio = self.propagation.ratio
+        drift = (ratio(z + _STEP) - ratio(z - _STEP)) / (2 * _STEP * ratio(z))
+        growth = (1 + z) * ratio(z) * _C_IN_GPC_KM_S_MPC / self.expansion.hubble(z)
+        return distance * (1 / (1 + z) + drift) + growth
 
     def redshift(self, distance: Array) -> Array:
         """Cubic Hermite interpolation of ln z in ln dL, continued straight past its knots."""
-        xp = namespace(distance, *self)
+        xp = namespace(distance, *self.expansion, *self.propagation)
         knots = self.luminosity_distance(_Z_KNOTS)
         x, y = xp.log(knots), xp.log(_Z_KNOTS)
         slope = knots / (_Z_KNOTS * self.distance_slope(_Z_KNOTS, knots))

@@ -1,47 +1,87 @@
-"""The power-law-plus-peak distribution of source-frame masses."""
+"""Distributions of source-frame masses: what one must give, and the usual way to build one."""
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
 
 import numpy as np
 
 from sirenmdc.arrays import Array, Scalar, gauss_legendre, namespace
+from sirenmdc.models.component import Component
 
 _NODES, _WEIGHTS = gauss_legendre(48)
 _CELL_NODES, _CELL_WEIGHTS = gauss_legendre(2)
 _CELLS = 256
-_PEAK_WIDTHS = 5.0
+_CELL_STARTS = np.arange(_CELLS)[:, None] / _CELLS
 
 
-class PowerLawPeak(NamedTuple):
-    """p(m1) ~ S(m1) [(1 - lambda_g) P(m1) + lambda_g G(m1)], and p(m2 | m1) ~ m2^beta S(m2).
+class Mass(Component, ABC):
+    """The joint density is `primary_factor(m1) * secondary_factor(m2)`, for m2 <= m1."""
 
-    The window S rises from m_low to m_low + delta_m, which must lie below m_high. The joint
-    density is `primary_factor(m1) * secondary_factor(m2)` for m2 <= m1.
+    @property
+    @abstractmethod
+    def support(self) -> tuple[Scalar, Scalar, Scalar]:
+        """The lowest mass, the mass at which the density has a step, and the highest mass."""
+
+    @abstractmethod
+    def primary(self, mass_1: Array) -> Array:
+        """p(m1)."""
+
+    @abstractmethod
+    def primary_factor(self, mass_1: Array) -> Array:
+        """p(m1) over the integral of `secondary_factor` up to m1."""
+
+    @abstractmethod
+    def secondary_factor(self, mass_2: Array) -> Array: ...
+
+    def at(self, z: Scalar) -> "Mass":
+        """The distribution at one redshift. A model that overrides this evolves."""
+        return self
+
+    @classmethod
+    def evolves(cls) -> bool:
+        return cls.at is not Mass.at
+
+
+class SmoothedMass(Mass):
+    """p(m1) ~ S(m1) mixture(m1), and p(m2 | m1) ~ m2^beta S(m2) up to m_high.
+
+    The window S rises from m_low to m_low + delta_m, which must lie below m_high.
     """
 
-    alpha: Scalar
     beta: Scalar
     delta_m: Scalar
     m_low: Scalar
     m_high: Scalar
-    mu_g: Scalar
-    sigma_g: Scalar
-    lambda_g: Scalar
+
+    @abstractmethod
+    def mixture(self, mass: Array) -> Array:
+        """In any unit. It may have a step at m_high."""
+
+    @property
+    def top(self) -> Scalar:
+        """The mass at which the mixture ends."""
+        return self.m_high
+
+    def area(self) -> Scalar:
+        """Of the mixture, from m_low to the top."""
+        xp, total = namespace(*self), 0.0
+        for low, high in (self.m_low, self.m_high), (self.m_high, self.top):
+            span = xp.log(high / low)
+            mass = low * xp.exp(span * (_CELL_STARTS + _CELL_NODES / _CELLS))
+            total += span * xp.mean(mass * self.mixture(mass) @ _CELL_WEIGHTS)
+        return total
 
     @property
     def support(self) -> tuple[Scalar, Scalar, Scalar]:
-        """The lowest mass, the mass at which the density has a step, and the highest mass."""
-        return self.m_low, self.m_high, namespace(*self).maximum(self.m_high, self._peak_end)
+        return self.m_low, self.m_high, self.top
 
     def primary(self, mass_1: Array) -> Array:
-        """p(m1)."""
         return self._window(mass_1) * self._mixture(mass_1) / self._primary_norm()
 
     def primary_factor(self, mass_1: Array) -> Array:
-        """p(m1) over the normalisation of p(m2 | m1), with their common S(m1) cancelled."""
+        """The S(m1) that p(m1) and that integral have in common is cancelled."""
         xp = namespace(mass_1, *self)
         x = np.linspace(0, 1, _CELLS + 1)
-        inner = self.m_low + self.delta_m * (x[:-1, None] + _CELL_NODES / _CELLS)
+        inner = self.m_low + self.delta_m * (_CELL_STARTS + _CELL_NODES / _CELLS)
         below = xp.cumsum(self.secondary_factor(inner) @ _CELL_WEIGHTS) * self.delta_m / _CELLS
         # Over its integrand the integral starts as x^2, so that the root interpolates well.
         integrand = self.secondary_factor(self.m_low + self.delta_m * x[1:])
@@ -52,7 +92,7 @@ class PowerLawPeak(NamedTuple):
         knee = self.m_low + self.delta_m
         norm *= xp.exp(self.beta * xp.log(xp.minimum(mass_1, knee)))
         # Below the knee the rest of the norm is far smaller than this integral's rounding.
-        norm += (mass_1 > knee) * _power_integral(
+        norm += (mass_1 > knee) * power_integral(
             self.beta, knee, xp.clip(mass_1, knee, self.m_high)
         )
         return self._mixture(mass_1) / (norm * self._primary_norm())
@@ -61,27 +101,16 @@ class PowerLawPeak(NamedTuple):
         xp = namespace(mass_2, *self)
         return self._window(mass_2) * xp.exp(self.beta * xp.log(mass_2)) * (mass_2 <= self.m_high)
 
-    @property
-    def _peak_end(self) -> Scalar:
-        return self.mu_g + _PEAK_WIDTHS * self.sigma_g
-
     def _window(self, mass: Array) -> Array:
         return _window((mass - self.m_low) / self.delta_m)
 
     def _mixture(self, mass: Array) -> Array:
-        xp = namespace(mass, *self)
-        power_law = xp.exp(-self.alpha * xp.log(mass)) * (mass <= self.m_high)
-        power_law /= _power_integral(-self.alpha, self.m_low, self.m_high)
-        start = xp.maximum((self.m_low - self.mu_g) / self.sigma_g, -8.0)
-        span = _PEAK_WIDTHS - start
-        area = self.sigma_g * span * (xp.exp(-((start + span * _NODES) ** 2) / 2) @ _WEIGHTS)
-        peak = xp.exp(-(((mass - self.mu_g) / self.sigma_g) ** 2) / 2) * (mass <= self._peak_end)
-        return ((1 - self.lambda_g) * power_law + self.lambda_g * peak / area) * (mass > self.m_low)
+        return self.mixture(mass) * ((mass > self.m_low) & (mass <= self.top))
 
     def _primary_norm(self) -> Scalar:
-        """The mixture has unit area, less what the window takes away."""
+        """The mixture's area, less what the window takes away."""
         removed = (1 - _window(_NODES)) * self._mixture(self.m_low + self.delta_m * _NODES)
-        return 1 - self.delta_m * (removed @ _WEIGHTS)
+        return self.area() - self.delta_m * (removed @ _WEIGHTS)
 
 
 def _window(x: Array) -> Array:
@@ -91,7 +120,7 @@ def _window(x: Array) -> Array:
     return (x > 0) / (1 + xp.exp(1 / inside + 1 / (inside - 1)))
 
 
-def _power_integral(slope: Scalar, low: Scalar, high: Array) -> Array:
+def power_integral(slope: Scalar, low: Scalar, high: Array) -> Array:
     """The integral of m^slope from low to high, also at slope = -1."""
     xp = namespace(slope, low, high)
     power = xp.where(xp.abs(slope + 1) < 1e-9, 1e-9, slope + 1)

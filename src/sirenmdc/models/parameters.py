@@ -1,9 +1,10 @@
-"""The fourteen hyperparameters: names, units, default priors and where the model holds."""
+"""The standard hyperparameters: names, units, default priors and where the model holds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 Bounds = Mapping[str, tuple[float, float]]
+NAME_OF_PARAMETER = r"[A-Za-z][A-Za-z0-9_]{0,39}"
 
 
 class Parameter(NamedTuple):
@@ -12,6 +13,8 @@ class Parameter(NamedTuple):
     prior: tuple[float, float]  # uniform; Table 1 of the study
     valid: tuple[float, float]  # no prior or value may leave this range
     origin: float = 0.0  # ln(value - origin) is a coordinate in which posteriors are simple
+    drawn: tuple[float, float] | None = None  # uniform, for a secret universe
+    neutral: float | None = None  # at which a model with it is the same as one without
 
 
 PARAMETERS = {
@@ -51,7 +54,12 @@ PAPER_LIKE = {
 """A universe with the study's counts, for open challenges, tests and benchmarks."""
 
 
-def check_value(name: str, value: float) -> None:
-    low, high = PARAMETERS[name].valid
+def ordered(names: Iterable[str]) -> list[str]:
+    """The standard ones first, then the others by the alphabet, and R0 last."""
+    return sorted(names, key=lambda k: (k == "R0", NAMES.index(k) if k in NAMES else len(NAMES), k))
+
+
+def check_value(name: str, value: float, parameter: Parameter) -> None:
+    low, high = parameter.valid
     if not low <= value <= high:
         raise ValueError(f"{name} = {value:g} is outside the model's range, {low:g} to {high:g}")

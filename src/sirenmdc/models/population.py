@@ -1,34 +1,40 @@
 """The one population density that the simulator, the estimators and the plots all use."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
-from sirenmdc.arrays import Array, Scalar
-from sirenmdc.models.cosmology import Z_MAX, FlatLCDM
-from sirenmdc.models.mass import PowerLawPeak
-from sirenmdc.models.rate import Madau
+from sirenmdc.arrays import Array, Scalar, float64, namespace
+from sirenmdc.models.cosmology import Z_MAX, Cosmology
+from sirenmdc.models.mass import Mass
+from sirenmdc.models.rate import Rate
+from sirenmdc.models.registry import STANDARD, Model
 
 _GRID = np.linspace(0, 1, 2**15)
+_REDSHIFT_KNOTS = 256
 
 
 class Population(NamedTuple):
-    cosmology: FlatLCDM
-    mass: PowerLawPeak
-    evolution: Madau
+    cosmology: Cosmology
+    mass: Mass
+    evolution: Rate
     R0: Scalar
 
     @classmethod
-    def at(cls, point: Mapping[str, Scalar]) -> "Population":
+    def at(cls, point: Mapping[str, Scalar], model: Model = STANDARD) -> "Population":
         """From the hyperparameters by name."""
-        return cls(
-            FlatLCDM(*(point[name] for name in FlatLCDM._fields)),
-            PowerLawPeak(*(point[name] for name in PowerLawPeak._fields)),
-            Madau(*(point[name] for name in Madau._fields)),
-            point["R0"],
+        expansion, propagation, mass, evolution = (
+            part(**{name: point[name] for name in part.parameters()}) for part in model.components
         )
+        return cls(Cosmology(expansion, propagation), mass, evolution, point["R0"])
+
+    @classmethod
+    def of(cls, row: Array, model: Model) -> "Population":
+        """From the hyperparameters in the order of `model.names`."""
+        return cls.at(dict(zip(model.names, row, strict=True)), model)
 
     def redshift_rate(self, z: Array, distance: Array) -> Array:
         """Mergers per detector-frame year and unit z: R0 psi(z) dVc/dz / (1 + z)."""
@@ -43,9 +49,9 @@ class Population(NamedTuple):
     def rate(self, mass_1_det: Array, mass_2_det: Array, distance: Array) -> Array:
         """Mergers per detector-frame year, per unit detector-frame masses and Gpc."""
         z = self.cosmology.redshift(distance)
-        primary = self.mass.primary_factor(mass_1_det / (1 + z))
-        secondary = self.mass.secondary_factor(mass_2_det / (1 + z))
-        return primary * secondary * self.distance_factor(z, distance) * (mass_2_det <= mass_1_det)
+        density = _each_at_its_redshift if self.mass.evolves() else _joint
+        masses = density(self.mass, mass_1_det / (1 + z), mass_2_det / (1 + z), z)
+        return masses * self.distance_factor(z, distance) * (mass_2_det <= mass_1_det)
 
     def yearly_count(self) -> float:
         return float(self._cumulative_rate(_GRID[::31])[-1][-1])
@@ -54,13 +60,10 @@ class Population(NamedTuple):
         """Detector-frame masses and luminosity distance, from (n, 3) uniform numbers."""
         z, distance, count = self._cumulative_rate(_GRID)
         stretch = 1 + np.interp(unit[:, 0] * count[-1], count, z)
-
-        low, step, high = self.mass.support
-        mass = np.unique(np.r_[low * (high / low) ** (_GRID**2), step, np.nextafter(step, np.inf)])
-        primary = cumulative_trapezoid(self.mass.primary(mass), mass, initial=0)
-        secondary = cumulative_trapezoid(self.mass.secondary_factor(mass), mass, initial=0)
-        mass_1 = np.interp(unit[:, 1] * primary[-1], primary, mass)
-        mass_2 = np.interp(unit[:, 2] * np.interp(mass_1, mass, secondary), secondary, mass)
+        if self.mass.evolves():
+            mass_1, mass_2 = _draw_evolving(self.mass, np.log(stretch), unit[:, 1:])
+        else:
+            mass_1, mass_2 = _draw_masses(self.mass, unit[:, 1:])
         return mass_1 * stretch, mass_2 * stretch, np.interp(stretch - 1, z, distance)
 
     def _cumulative_rate(self, grid: Array) -> tuple[Array, Array, Array]:
@@ -69,3 +72,34 @@ class Population(NamedTuple):
         distance = self.cosmology.luminosity_distance(z)
         per_log_z = z * self.redshift_rate(z, distance)
         return z, distance, cumulative_trapezoid(per_log_z, np.log(z), initial=0)
+
+
+def _joint(mass: Mass, mass_1: Array, mass_2: Array, z: Array) -> Array:
+    return mass.at(z).primary_factor(mass_1) * mass.at(z).secondary_factor(mass_2)
+
+
+@float64
+def _each_at_its_redshift(mass: Mass, *coordinates: Array) -> Array:
+    from jax.numpy import vectorize
+
+    return namespace(*coordinates, *mass).asarray(vectorize(partial(_joint, mass))(*coordinates))
+
+
+def _draw_masses(model: Mass, unit: Array) -> Array:
+    low, step, high = model.support
+    mass = np.unique(np.r_[low * (high / low) ** (_GRID**2), step, np.nextafter(step, np.inf)])
+    primary = cumulative_trapezoid(model.primary(mass), mass, initial=0)
+    secondary = cumulative_trapezoid(model.secondary_factor(mass), mass, initial=0)
+    mass_1 = np.interp(unit[:, 0] * primary[-1], primary, mass)
+    mass_2 = np.interp(unit[:, 1] * np.interp(mass_1, mass, secondary), secondary, mass)
+    return np.array([mass_1, mass_2])
+
+
+def _draw_evolving(model: Mass, log_stretch: Array, unit: Array) -> Array:
+    """A source's masses lie between those that its numbers give at the knots on either side."""
+    step, masses = np.log1p(Z_MAX) / _REDSHIFT_KNOTS, np.zeros(unit.T.shape)
+    for knot in range(_REDSHIFT_KNOTS + 1):
+        share = 1 - abs(log_stretch / step - knot)
+        near = share > 0
+        masses[:, near] += share[near] * _draw_masses(model.at(np.expm1(knot * step)), unit[near])
+    return masses

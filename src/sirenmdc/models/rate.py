@@ -1,11 +1,18 @@
 """How the merger rate changes with redshift."""
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
 
 from sirenmdc.arrays import Array, Scalar, namespace
+from sirenmdc.models.component import Component
 
 
-class Madau(NamedTuple):
+class Rate(Component, ABC):
+    @abstractmethod
+    def __call__(self, z: Array) -> Array:
+        """The rate per comoving volume and source-frame time, over its value today."""
+
+
+class Madau(Rate):
     """psi(z) = [1 + (1+z_p)^-s] (1+z)^gamma / [1 + ((1+z)/(1+z_p))^s], with s = gamma + kappa."""
 
     gamma: Scalar

@@ -1,64 +1,107 @@
 """Measure each method on ever larger parts of one catalogue."""
 
-import resource
-import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
 from multiprocessing import get_context
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from sirenmdc.arrays import Array, float64
 from sirenmdc.choices import Method
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.errors import UserError
-from sirenmdc.io.catalogs import Draws, Injections, count_events, read_events, read_injections
+from sirenmdc.io.catalogs import Draws, EventsFile, Injections, read_injections
+from sirenmdc.pipeline.devices import peak_gb
 from sirenmdc.randomness import generator
+
+if TYPE_CHECKING:
+    from sirenmdc.inference.mc import MonteCarlo
 
 _TIMED_CALLS = 32
 _FEWEST_INJECTIONS = 50_000
+_MIXTURE_SAMPLES = 128
+
+
+class Subject(NamedTuple):
+    events: Path
+    injections: Path
+    memory_gb: float
+    points: Array | None = None  # of a finished fit; with them only calls are timed
 
 
 def measurements(
-    events: Path, injections: Path, settings: Sequence[FitSettings], sizes: Sequence[int]
+    subject: Subject, settings: Sequence[FitSettings], sizes: Sequence[int]
 ) -> Iterator[tuple]:
     """Rows of `Bench`. Each has a process of its own, so that its peak memory is its own."""
     for size in sizes:
         for one in settings:
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                 try:
-                    yield pool.submit(_measure, events, injections, one, size).result()
+                    yield pool.submit(_measure, subject, one, size).result()
                 except BrokenExecutor:
                     raise UserError(
                         f"the job of {size} events was killed, most likely for its memory; "
-                        "give a smaller --size"
+                        "lower memory_gb, or give a smaller --size"
                     ) from None
 
 
-def _measure(events_file: Path, injections_file: Path, settings: FitSettings, size: int) -> tuple:
+def _measure(subject: Subject, settings: FitSettings, size: int) -> tuple:
     from sirenmdc.inference.estimators import ESTIMATORS
     from sirenmdc.inference.fit import fit
     from sirenmdc.inference.run import Run
     from sirenmdc.inference.target import FitError
 
-    events, share = read_events(events_file, size), size / count_events(events_file)
-    found, total = read_injections(injections_file, events.snr_cut)
+    events, share = EventsFile(subject.events, size), size / len(EventsFile(subject.events))
+    found, total, _ = read_injections(subject.injections, events.snr_cut)
     count, share = len(found.log_density), max(share, _FEWEST_INJECTIONS / len(found.log_density))
     kept = generator(settings.seed, "bench").random(count) < share
     injections = Injections(Draws(*(column[kept] for column in found)), min(share, 1) * total)
-    full = ESTIMATORS[settings.method].of(events, injections)
-    del events, found, injections
-
+    del found
+    estimator, points = ESTIMATORS[settings.method], subject.points
+    full = estimator.of(events, injections, model=settings.model, memory_gb=subject.memory_gb)
+    del injections
     run, call_s, fit_s = Run.start(settings.seed), np.nan, np.nan
     with suppress(FitError, np.linalg.LinAlgError):
-        points, diagnostics, _ = fit(full, settings, run)
-        fit_s, began = run.seconds, time.perf_counter()
+        diagnostics: dict[str, float] = {}
+        if points is None:
+            points, diagnostics, _ = fit(full, settings, run)
+            fit_s = run.seconds
         if settings.method == Method.LATENT:
-            call_s = diagnostics["seconds_per_leapfrog"]
+            call_s = diagnostics.get("seconds_per_leapfrog") or _gradient_s(full, settings, points)
         else:
-            full(points[:_TIMED_CALLS])
-            call_s = (time.perf_counter() - began) / _TIMED_CALLS
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return settings.method, size, call_s, fit_s, peak / (1e9 if sys.platform == "darwin" else 1e6)
+            full.selection(points[:1])  # It compiles the tables and the sums.
+            call_s = _seconds(lambda: full(points[:_TIMED_CALLS])) / _TIMED_CALLS
+    return settings.method, size, call_s, fit_s, peak_gb()
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+@float64
+def _gradient_s(full: "MonteCarlo", settings: FitSettings, points: Array) -> float:
+    """A gradient's cost does not depend on how many samples its mixtures were fitted to."""
+    from sirenmdc.inference.blocks import Blocks
+    from sirenmdc.inference.latent.setup import build
+    from sirenmdc.inference.nodes import Nodes
+    from sirenmdc.inference.prior import Prior
+    from sirenmdc.inference.run import Run
+
+    def first_few(nodes: Nodes) -> Nodes:
+        count = min(_MIXTURE_SAMPLES, np.diff(nodes.offsets).min())
+        rows = (nodes.offsets[:-1, None] + np.arange(count)).ravel()
+        return nodes.take(rows, np.full(nodes.n_groups, count), nodes.log_scale)
+
+    full.events = Blocks.whole(Nodes.join(list(map(first_few, full.events))))
+    prior = Prior(settings.priors, settings.model)
+    cloud = prior.coordinates(points)[:, : len(prior.sampled)]
+    model, *_, data = build(full, prior, cloud, 0, Run.start(settings.seed), compressed=True)
+    vectors = generator(settings.seed, "bench").normal(size=(8, cloud.shape[1] + 3 * full.n_events))
+    times = [_seconds(lambda v=v: np.asarray(model.gradient(data, v)[1])) for v in vectors]  # type: ignore[misc]
+    return float(np.median(times))

@@ -7,13 +7,11 @@ import numpy as np
 
 from sirenmdc.audit import checks
 from sirenmdc.audit.calibration import trial
-from sirenmdc.config.fits import marginals
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.catalogs import read_injections
 from sirenmdc.io.verdicts import Check, Row
-from sirenmdc.models.parameters import NAMES
 from sirenmdc.report.verdict import write_verdict
 from sirenmdc.simulate.response import Response
 
@@ -39,8 +37,8 @@ def conclude_calibration(config: Config, batches: Sequence[Path], folder: Path) 
     failed = np.isnan(quantiles).any(axis=1)
     if failed.all():
         raise UserError("every fit failed; raise injections.count, or narrow the priors")
-    priors = marginals(config.priors)
-    ranks = {k: quantiles[~failed, i] for i, k in enumerate(NAMES) if not priors[k].is_fixed}
+    priors = config.main_priors
+    ranks = {k: quantiles[~failed, i] for i, k in enumerate(priors) if not priors[k].is_fixed}
     results = [
         checks.uniformity(
             "The truth's quantile in the posterior", list(ranks), list(ranks.values())

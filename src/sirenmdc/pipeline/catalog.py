@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from sirenmdc.blinding.challenge import OBSERVATIONS, Challenge
 from sirenmdc.io.catalogs import Draws, check_cut, write_events
+from sirenmdc.pipeline.devices import device
 from sirenmdc.simulate.observations import Observations
 
 _IN_FLIGHT = 256
@@ -21,7 +23,7 @@ def make_catalog(public: Path, cut: float, output: Path, threads: int = 1, **cha
     options = challenge.record.catalog_defaults | {
         k: v for k, v in changes.items() if v is not None
     }
-    observations = Observations.read(public / OBSERVATIONS)
+    observations = Observations.read(public / OBSERVATIONS).on_device()
     snr, count = observations.measurements.snr, options["samples"]
     check_cut(cut, observations.snr_floor, snr)
     rows = np.flatnonzero(snr > cut).tolist()
@@ -38,9 +40,11 @@ def make_catalog(public: Path, cut: float, output: Path, threads: int = 1, **cha
         "observing_time_yr": challenge.record.settings["observing_time_yr"],
         "snr_cut": cut,
         "challenge_id": challenge.id,
+        "device": device() if observations.model == "calibrated" else "cpu",
         "settings": options,
         "inputs": {"observations": challenge.record.files[OBSERVATIONS]},
     }
     progress = tqdm(events(), f"S/N > {cut:g}", len(rows), unit=" events", mininterval=5)
     names = [f"event-{row}" for row in rows]
-    write_events(output, progress, count, names, snr[rows], attributes)
+    with threadpool_limits(1, "blas"):
+        write_events(output, progress, np.full(len(rows), count), names, snr[rows], attributes)

@@ -13,17 +13,19 @@ from tqdm import tqdm
 from sirenmdc import __version__
 from sirenmdc.choices import Method
 from sirenmdc.config.fits import FitSettings
+from sirenmdc.config.schema import Config
 from sirenmdc.inference import assessment
 from sirenmdc.inference.estimators import ESTIMATORS
-from sirenmdc.inference.fit import fit, one_blas_thread
+from sirenmdc.inference.fit import fit
 from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.run import Run
 from sirenmdc.inference.target import FitError
-from sirenmdc.io.catalogs import NoneFoundError, read_events, read_injections
+from sirenmdc.io.catalogs import EventsFile, NoneFoundError, read_injections
 from sirenmdc.io.files import existing, sha256
 from sirenmdc.io.posterior import Posterior
-from sirenmdc.models.parameters import NAMES
+from sirenmdc.models.curves import curves
+from sirenmdc.pipeline.devices import device, peak_gb
 
 
 @contextmanager
@@ -33,50 +35,66 @@ def fit_files(
     settings: FitSettings,
     output: Path,
     variant: str | None = None,
+    memory_gb: float = Config().memory_gb,
+    searches: Path | None = None,
 ) -> Iterator[Posterior]:
     """A fit that fails comes back with its reason, and without samples.
 
-    Checkpoints lie beside the output, and go once the block that writes it has ended.
+    Checkpoints lie beside the output, and go once the block that writes it has ended. Fits that
+    have one folder of `searches` find their posterior once among them.
     """
     files = {"events": events_file, "injections": injections_file}
     inputs = {name: sha256(existing(path)) for name, path in files.items()}
-    key = sha256(json.dumps([inputs, settings.plain(), __version__]).encode())
+    plain = settings.plain()
+    key = _key(inputs, plain)
+    of_search = [plain.get(name) for name in ("priors", "seed", "model", "sources")]
+    common = searches and searches / f"{_key(inputs, of_search)}.h5"
     checkpoints = output.with_name(f".{output.name}.checkpoints")
     label = "-".join(filter(None, [settings.method, variant]))
     with tqdm(desc=label, unit=" calls", unit_scale=True, mininterval=5, delay=5) as progress:
-        run = Run.start(settings.seed, checkpoints / key[:16], progress).at(settings.method)
-        events = read_events(events_file)
+        run = Run.start(settings.seed, checkpoints / key, progress, common)
+        events = EventsFile(events_file)
         progress.set_description(f"{label}, S/N > {events.snr_cut:g}", refresh=False)
         attributes: dict[str, Any] = {
             "method": settings.method,
             "variant": variant or "",
             "sampler": settings.sampler,
             "snr_cut": events.snr_cut,
-            "n_events": len(events.offsets) - 1,
+            "n_events": len(events),
             "challenge_id": events.challenge_id,
-            "settings": settings.plain(),
+            "model": settings.model.public(),
+            "device": device(),
+            "settings": plain,
             "inputs": inputs,
         }
         try:
             injections = read_injections(injections_file, events.snr_cut)
-            full = ESTIMATORS[settings.method].of(events, injections)
-            del events, injections  # The likelihood has its own copy of them.
+            estimator = ESTIMATORS[settings.method]
+            full = estimator.of(events, injections, model=settings.model, memory_gb=memory_gb)
+            del injections  # The likelihood has its own copy of them.
             attributes["kernel"] = full.kernel
-            with one_blas_thread():
-                posterior = _assessed(full, settings, run)
+            posterior = assessed_fit(full, settings, run)
         except (FitError, NoneFoundError, LinAlgError) as error:
             posterior, attributes["failure"] = Posterior({}, {}, {}, {}, {}), str(error)
     attributes |= {"converged": bool(posterior.samples), "wall_time_s": run.seconds}
+    attributes["peak_gb"] = peak_gb()
     yield posterior._replace(attributes=attributes)
     shutil.rmtree(checkpoints, ignore_errors=True)
 
 
-def _assessed(full: MonteCarlo, settings: FitSettings, run: Run) -> Posterior:
+def _key(*parts: Any) -> str:
+    return sha256(json.dumps([*parts, __version__]).encode())[:16]
+
+
+def assessed_fit(full: MonteCarlo, settings: FitSettings, run: Run) -> Posterior:
+    """All but the attributes."""
     points, diagnostics, _ = result = fit(full, settings, run)
+    model = settings.model
     diagnostics["likelihood_calls"] = run.calls
-    diagnostics |= assessment.monte_carlo_shifts(full, Prior(settings.priors), points, run)
+    diagnostics |= assessment.monte_carlo_shifts(full, Prior(settings.priors, model), points, run)
     events = assessment.event_summaries(full)
     if settings.method != Method.LATENT:
         events |= assessment.event_likelihoods(full, points, run)
-    samples = dict(zip(NAMES, points.T, strict=True))
-    return Posterior(samples, diagnostics, events, assessment.predictions(result, run), {})
+    samples = dict(zip(model.names, points.T, strict=True))
+    drawn = {} if model.is_built_in else curves(samples, model)
+    return Posterior(samples, diagnostics, events, assessment.predictions(result, run), {}, drawn)

@@ -1,5 +1,6 @@
 """What every script of the workflow starts with."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,18 +9,33 @@ from typing import Any
 
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError, one_line_errors
+from sirenmdc.pipeline import devices
 
 LAST_ERROR = Path(".snakemake/last-error.txt")
 """Lets `sirenmdc run` end on a job's own message, and not on Snakemake's account of it."""
 
 
+def _asks_for_gpu(resources: Any) -> bool:
+    named = resources.get("gpu") or resources.get("gpu_model")
+    return bool(named) or "gpu" in str(resources.get("gres") or "")
+
+
 @contextmanager
-def job(snakemake: Any) -> Iterator[Config]:
+def job(snakemake: Any, *, heavy: bool = False) -> Iterator[Config]:
+    """A heavy job uses JAX's device, and says which."""
+    # Or the first job would take most of a card that others share.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if numba := sys.modules.get("numba"):
         numba.set_num_threads(min(snakemake.threads, numba.get_num_threads()))
     with one_line_errors():
         try:
-            yield Config.model_validate(snakemake.config)
+            name = " ".join([snakemake.rule, *filter(None, snakemake.wildcards)])
+            if _asks_for_gpu(snakemake.resources):
+                devices.require_gpu(name)
+            config = Config.model_validate(snakemake.config)
+            if heavy:
+                devices.announce(name, config.snr.backend if snakemake.rule == "snr" else "jax")
+            yield config
         except UserError as error:
             LAST_ERROR.write_text(str(error))
             raise

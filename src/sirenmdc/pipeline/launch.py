@@ -7,6 +7,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import psutil
+
 from sirenmdc.config import resources
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
@@ -21,9 +23,15 @@ _SNAKEFILES = {
 }
 
 
-def run_workflow(name: str, config: Config, root: Path, arguments: Sequence[str] = ()) -> int:
+def run_workflow(
+    name: str, config: Config, root: Path, arguments: Sequence[str] = (), profile: str = "local"
+) -> int:
     """Snakemake's exit status."""
-    root = root.resolve()
+    root, folder = root.resolve(), resources.profile(profile)
+    # So that jobs that do not fit side by side run one after another.
+    limits = ["--resources", f"mem_mb={psutil.virtual_memory().total // 10**6}"] * (
+        profile == "local"
+    )
     # Snakemake's own lock would outlive a kill.
     with locked(root / ".run.lock", wait=False) as lock:
         if name == "run":
@@ -43,7 +51,7 @@ def run_workflow(name: str, config: Config, root: Path, arguments: Sequence[str]
                 resources.root() / _SNAKEFILES[name],
             ),
             *("--configfile", settings, "--directory", root),
-            *("--workflow-profile", resources.root() / "workflow" / "profiles" / "local"),
+            *("--workflow-profile", folder, *limits),
             *("--quiet", "rules", "host", "--nolock"),
             *arguments,
         ]

@@ -15,7 +15,7 @@ class Refit:
     """Making one checks the files, so that a mistake is found before anything is opened."""
 
     def __init__(self, fits: Sequence[Posterior], challenge: Path) -> None:
-        main = [fit for fit in fits if fit.variant is None and fit.converged]
+        main = [fit for fit in fits if fit.variant is None and not fit.team and fit.converged]
         if not main:
             raise UserError("the submission has no converged main fit to repeat; leave out --refit")
         fit = max(main, key=lambda fit: fit.snr_cut)

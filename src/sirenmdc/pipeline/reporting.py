@@ -1,11 +1,13 @@
 """From a submission to its report, blinded or not."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from sirenmdc.blinding.challenge import OPEN_TRUTH
 from sirenmdc.blinding.submission import Submission, read_submission
 from sirenmdc.blinding.unblinding import Unblinding, unblind
 from sirenmdc.config.fits import FIXED_OM0
+from sirenmdc.models.registry import Model
 from sirenmdc.pipeline.refitting import Refit
 from sirenmdc.report.page import Provenance, write_report
 from sirenmdc.report.story import Story
@@ -51,6 +53,9 @@ def _write(submission: Submission, opened: Unblinding | None, folder: Path) -> P
         record.settings["observing_time_yr"],
         submission.observed_snr,
         submission.bench,
-        *((opened.truth.values, opened.truth.sources) if opened else ()),
+        simulated=Model.built_in(record.settings.get("fiducial.model", {})),
     )
+    if opened:
+        truth = opened.truth
+        story = replace(story, truth=truth.values, sources=truth.sources, sealed_curves=truth.curves)
     return write_report(story, provenance, folder)

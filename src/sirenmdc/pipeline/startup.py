@@ -9,6 +9,7 @@ from sirenmdc.audit import truths
 from sirenmdc.blinding import keys, sealing
 from sirenmdc.blinding.challenge import OBSERVATIONS, Challenge, Layout, check_unchanged
 from sirenmdc.blinding.delivery import check_deliverable
+from sirenmdc.blinding.entries import entry_files, read_fits
 from sirenmdc.blinding.fiducial import draw_fiducial, source_ceiling
 from sirenmdc.blinding.submission import read_submission
 from sirenmdc.blinding.vault import Vault
@@ -18,6 +19,8 @@ from sirenmdc.detector.network import typical_snr
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.catalogs import check_cut
+from sirenmdc.models.registry import STANDARD
+from sirenmdc.pipeline.needs import Needs
 
 CHECKED_VARIABLE = "SIRENMDC_CHECKED_CONFIG"
 """The digest of a config for which the launcher has just called `start`."""
@@ -52,6 +55,9 @@ def start(config: Config, root: Path) -> None:
             json.loads(path.read_bytes())
     except (UserError, ValueError) as error:
         raise UserError(f"{path} is truncated or altered; delete it and run again") from error
+    if entries := {name: path.read_bytes() for name, path in entry_files(root).items()}:
+        read_fits(entries, Challenge.read(layout.public))
+    Needs(config, root).check_disk()
 
 
 def start_open(workflow: str, config: Config, root: Path) -> None:
@@ -60,7 +66,12 @@ def start_open(workflow: str, config: Config, root: Path) -> None:
     if layout.public.exists() or Vault(layout.secret).exists:
         raise UserError(f"{root} holds a challenge; give --out a folder of its own")
     _check_reach(config)
+    fitted = config.of_fit(config.methods[0]).model
+    if fitted != config.fiducial.simulated:
+        raise UserError(f"{workflow} tests the simulated model against itself; remove fit.model")
     if workflow == "audit":
+        if fitted != STANDARD:
+            raise UserError("audit takes the standard model; remove fiducial.model, or calibrate")
         truths.check_points(config, [truths.audited_point(config)])
     else:
         config.of_fit(config.methods[0]).check_installed()
@@ -72,7 +83,8 @@ def start_open(workflow: str, config: Config, root: Path) -> None:
 
 def _resume_sealed(config: Config, layout: Layout) -> None:
     locked = Challenge.read(layout.public).record.settings
-    check_unchanged(locked, config.generation())
+    # A setting that is newer than the challenge had its default.
+    check_unchanged(Config().generation() | locked, config.generation())
     # The public keys have done their work, and may be gone.
     for path in filter(Path.is_file, config.custodian.public_key):
         if keys.fingerprint(keys.read_public(path)) not in locked["custodian.public_key"]:

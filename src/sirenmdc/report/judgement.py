@@ -10,7 +10,8 @@ from sirenmdc.arrays import Array
 from sirenmdc.inference.transport import Box, Transport
 from sirenmdc.io.catalogs import COORDINATES
 from sirenmdc.io.posterior import Posterior
-from sirenmdc.models.parameters import NAMES, PARAMETERS
+from sirenmdc.models.parameters import ordered
+from sirenmdc.models.registry import KNOWN_PARAMETERS
 from sirenmdc.report.statistics import Band
 from sirenmdc.report.story import Samples, Story, free_names, label
 
@@ -21,24 +22,39 @@ FALSE_ALARM = 0.01
 
 def judge(story: Story) -> dict[str, dict[str, Any]]:
     """For each question its `rows`, and `passed`, which is None if it cannot be asked."""
-    questions = {
+    questions: dict[str, list[Any]] = {
         "agreement": [
             agreement(*two) for fits in story.by_cut.values() for two in combinations(fits, 2)
         ],
-        "convergence": [{"fit": label(fit), "passed": fit.converged} for fit in story.ordered],
+        "convergence": [
+            {"fit": label(fit), "passed": fit.converged} for fit in story.ordered if not fit.team
+        ],
         "prediction": [
             _prediction(f) for fits in story.by_cut.values() for f in fits if f.predictive
         ],
         "truth": [
-            _consistency(cut, samples, story.truth)
+            row
             for cut, samples in story.pooled.items()
-            if story.truth
+            if (row := _consistency(cut, samples, story.compared))
         ],
+        "entries": [_score(entry, story) for entry in story.entries],
     }
-    return {
-        name: {"passed": all(row["passed"] for row in rows) if rows else None, "rows": rows}
-        for name, rows in questions.items()
+    return {name: {"passed": _all(rows), "rows": rows} for name, rows in questions.items()}
+
+
+def _all(rows: list[Any]) -> bool | None:
+    answers = [row["passed"] for row in rows if row and row["passed"] is not None]
+    return all(answers) if answers else None
+
+
+def _score(entry: Posterior, story: Story) -> dict[str, Any]:
+    """Against our first method at its cut, and against the truth."""
+    ours = story.by_cut.get(entry.snr_cut, [])
+    both = {
+        "agreement": agreement(entry, ours[0]) if ours else None,
+        "truth": _consistency(entry.snr_cut, entry.samples, story.compared),
     }
+    return {"fit": label(entry), "team": entry.team, "passed": _all(list(both.values()))} | both
 
 
 def joint_p_value(samples: Samples, truth: Mapping[str, float]) -> float:
@@ -47,11 +63,11 @@ def joint_p_value(samples: Samples, truth: Mapping[str, float]) -> float:
     A density is fitted to half of the samples and ranks the truth among the other half, and then
     the other way round. The rank is uniform for a true draw, however rough that density is.
     """
-    names = free_names(samples)
-    origins = [PARAMETERS[name].origin for name in names]
-    cloud = np.log(np.column_stack([samples[name] for name in names]) - origins)
-    true = np.log(np.array([[truth[name] for name in names]]) - origins)
-    both = np.vstack([cloud, true])
+    names = [name for name in free_names(samples) if name in truth]
+    both = np.column_stack(
+        [_straight(name, np.append(samples[name], truth[name])) for name in names]
+    )
+    cloud, true = both[:-1], both[-1:]
     box = Box(both.min(axis=0) - 10 * cloud.std(axis=0), both.max(axis=0) + 10 * cloud.std(axis=0))
     # In long runs, since neighbours may be alike, and each method has a stretch of its own.
     is_first = np.arange(len(cloud)) * 12 // len(cloud) % 2 == 0
@@ -65,8 +81,16 @@ def joint_p_value(samples: Samples, truth: Mapping[str, float]) -> float:
     return float((beyond + 1) / (len(cloud) + 1))
 
 
-def agreement(first: Posterior, second: Posterior) -> dict[str, Any]:
-    names = free_names(first.samples)
+def _straight(name: str, values: Array) -> Array:
+    origin = KNOWN_PARAMETERS[name].origin if name in KNOWN_PARAMETERS else np.inf
+    return np.log(values - origin) if values.min() > origin else values
+
+
+def agreement(first: Posterior, second: Posterior) -> dict[str, Any] | None:
+    """In the parameters that both leave free, if there are any."""
+    names = [name for name in free_names(first.samples) if name in free_names(second.samples)]
+    if not names:
+        return None
     one, other = (Band.of(np.column_stack([f.samples[k] for k in names])) for f in (first, second))
     medians = abs(one.median - other.median) / ((one.half_width + other.half_width) / 2)
     widths = np.maximum(one.half_width / other.half_width, other.half_width / one.half_width) - 1
@@ -83,7 +107,9 @@ def agreement(first: Posterior, second: Posterior) -> dict[str, Any]:
 
 
 def _effective(fit: Posterior, names: list[str]) -> Array:
-    return fit.diagnostics["effective_samples"][[NAMES.index(name) for name in names]]
+    return fit.diagnostics["effective_samples"][
+        [ordered(fit.samples).index(name) for name in names]
+    ]
 
 
 def _prediction(fit: Posterior) -> dict[str, Any]:
@@ -92,8 +118,11 @@ def _prediction(fit: Posterior) -> dict[str, Any]:
     return {"fit": label(fit), "p_values": p_values, "passed": passed}
 
 
-def _consistency(cut: float, samples: Samples, truth: Mapping[str, float]) -> dict[str, Any]:
-    quantiles = {name: np.mean(samples[name] < truth[name]) for name in free_names(samples)}
+def _consistency(cut: float, samples: Samples, truth: Mapping[str, float]) -> dict[str, Any] | None:
+    known = [name for name in ordered(samples) if name in truth]
+    quantiles = {k: np.mean(samples[k] < truth[k]) for k in known if k in free_names(samples)}
+    if not quantiles:
+        return None
     farthest = max(quantiles, key=lambda name: abs(quantiles[name] - 0.5))
     p_value = joint_p_value(samples, truth)
     return {
@@ -102,7 +131,7 @@ def _consistency(cut: float, samples: Samples, truth: Mapping[str, float]) -> di
         "free": len(quantiles),
         "within_68": sum(bool(abs(q - 0.5) < 0.3413) for q in quantiles.values()),
         "within_95": sum(bool(abs(q - 0.5) < 0.475) for q in quantiles.values()),
-        "fixed_elsewhere": [k for k in NAMES if k not in quantiles and samples[k][0] != truth[k]],
+        "fixed_elsewhere": [k for k in known if k not in quantiles and samples[k][0] != truth[k]],
         "farthest": {"parameter": farthest, "quantile": quantiles[farthest]},
         "passed": p_value > FALSE_ALARM,
     }

@@ -7,7 +7,7 @@ import matplotlib
 import pandas as pd
 
 from sirenmdc.io.files import write_bytes
-from sirenmdc.models.parameters import PARAMETERS
+from sirenmdc.models.registry import KNOWN_PARAMETERS
 from sirenmdc.report import judgement, statistics
 from sirenmdc.report.figures import (
     STYLE,
@@ -22,12 +22,13 @@ from sirenmdc.report.figures import (
 from sirenmdc.report.latex import parameter_table
 from sirenmdc.report.output import save_figure, save_page
 from sirenmdc.report.statistics import summarise
-from sirenmdc.report.story import Story, label
+from sirenmdc.report.story import Story, all_names, label
 
 _FIGURES = {
     "catalogue": catalogue.catalogue_plot,
     "timing": timing.timing_plot,
     "corner": corners.corner_plot,
+    "entries": corners.entries_plot,
     "cuts": cuts.cuts_plot,
     "hubble": hubble.hubble_plot,
     "maps": maps.maps_plot,
@@ -52,10 +53,14 @@ def write_report(story: Story, provenance: Provenance, folder: Path) -> Path:
     summary: dict[str, Any] = provenance._asdict() | {
         "truth": truth,
         "verdict": judgement.judge(story),
-        "fits": [summarise(fit, truth) for fit in story.results],
-        "failed_fits": [summarise(fit, truth) for fit in story.ordered if not fit.converged],
-        "cuts": [{"snr_cut": k} | statistics.hubble_figures(v) for k, v in story.pooled.items()],
-        "fixed_Om0": summarise(story.fixed, truth) if story.fixed else None,
+        "fits": [summarise(fit, story) for fit in story.results],
+        "failed_fits": [summarise(fit, story) for fit in story.ordered if not fit.converged],
+        "cuts": [
+            {"snr_cut": cut}
+            | statistics.hubble_figures(curves["hubble"], story.true_curves.get("hubble"))
+            for cut, curves in story.curves.items()
+        ],
+        "fixed_Om0": summarise(story.fixed, story) if story.fixed else None,
     }
     for name in *_FIGURES, "parameters":
         for suffix in "pdf", "png", "csv", "tex":
@@ -68,7 +73,8 @@ def write_report(story: Story, provenance: Provenance, folder: Path) -> Path:
                 _save_numbers(plot.numbers, folder, name)
     if story.results:
         write_bytes(
-            folder / "figures/parameters.tex", parameter_table(story.results, truth).encode()
+            folder / "figures/parameters.tex",
+            parameter_table(story.results, story.compared).encode(),
         )
         rows = [
             {"fit": label(fit), "parameter": name} | numbers
@@ -79,7 +85,8 @@ def write_report(story: Story, provenance: Provenance, folder: Path) -> Path:
     extras = {
         "story": story,
         "label": label,
-        "parameters": PARAMETERS,
+        "known": KNOWN_PARAMETERS,
+        "names": all_names,
         "images": images,
         "limits": judgement,
     }

@@ -1,6 +1,6 @@
 """The numbers in a report."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from math import floor, log10
 from typing import Any, NamedTuple
 
@@ -9,17 +9,16 @@ from scipy.stats import gaussian_kde
 
 from sirenmdc.arrays import Array
 from sirenmdc.io.posterior import Posterior
-from sirenmdc.models.cosmology import FlatLCDM
-from sirenmdc.models.parameters import NAMES
-from sirenmdc.models.population import Population
-from sirenmdc.report.story import Samples
+from sirenmdc.models.curves import REDSHIFTS
+from sirenmdc.models.expansion import FlatLCDM
+from sirenmdc.models.parameters import ordered
+from sirenmdc.models.registry import STANDARD
+from sirenmdc.report.story import Samples, Story, hubble_draws
 
-Truth = Mapping[str, float] | None
+Truth = Mapping[str, float]
+"""Empty while blind. It lacks the parameters that the simulated model has nothing like."""
 ONE_SIGMA = (0.158655, 0.5, 0.841345)
-REDSHIFTS = np.arange(401) / 100
-MASSES = np.geomspace(2, 200, 400)
 _MIDDLE = (REDSHIFTS > 0.7) & (REDSHIFTS < 1.8)
-_CURVES = 400
 _PIVOT = 1.5
 
 
@@ -48,25 +47,6 @@ class Band(NamedTuple):
         return float(1 / area) if area > 0 else np.nan
 
 
-def expansion(samples: Samples) -> Band:
-    """H(z) at `REDSHIFTS`."""
-    return Band.of(FlatLCDM(samples["H0"][:, None], samples["Om0"][:, None]).hubble(REDSHIFTS))
-
-
-def mass_curve(population: Population) -> Array:
-    return population.mass.primary(MASSES)
-
-
-def rate_curve(population: Population, z: Array = REDSHIFTS) -> Array:
-    """Eq. 13 of the study."""
-    return population.redshift_rate(z, population.cosmology.luminosity_distance(z))
-
-
-def predicted(samples: Samples, curve: Callable[[Population], Array]) -> Band:
-    rows = np.linspace(0, len(samples["H0"]) - 1, _CURVES).astype(int)
-    return Band.of([curve(Population.at({k: samples[k][row] for k in NAMES})) for row in rows])
-
-
 class CosmologyDensity:
     """Of (H0, Om0). It is estimated in (ln H(1.5), Om0), where the ridge is nearly straight."""
 
@@ -90,28 +70,41 @@ class CosmologyDensity:
         return np.stack([np.log(FlatLCDM(H0, Om0).hubble(_PIVOT)), Om0])
 
 
-def hubble_figures(samples: Samples) -> dict[str, Any]:
-    precision = expansion(samples).precision
+def hubble_figures(draws: Array, true: Array | None = None) -> dict[str, Any]:
+    """From H(z) as (draw, knot)."""
+    if not len(draws):
+        return dict.fromkeys(["best_hubble", "mean_hubble_precision", "pivot_hubble"])
+    band, knot = Band.of(draws.astype(float)), np.searchsorted(REDSHIFTS, _PIVOT)
+    precision, median = band.precision, band.median[knot]
+    pivot = {"z": _PIVOT, "median": median, "precision": precision[knot]}
+    if true is not None:
+        pivot |= {
+            "bias": median / true[knot] - 1,
+            "truth_quantile": np.mean(draws[:, knot] < true[knot]),
+        }
     return {
         "best_hubble": {"z": REDSHIFTS[precision.argmin()], "precision": precision.min()},
         "mean_hubble_precision": precision[_MIDDLE].mean(),
+        "pivot_hubble": pivot,
     }
 
 
-def summarise(fit: Posterior, truth: Truth) -> dict[str, Any]:
+def summarise(fit: Posterior, story: Story) -> dict[str, Any]:
     """One fit's entry in summary.json."""
     entry = {
         "snr_cut": fit.snr_cut,
         "method": str(fit.attributes["method"]),
         "variant": fit.variant,
-        "team": None,
+        "team": fit.team,
         "n_events": int(fit.attributes["n_events"]),
     }
     if not fit.converged:
         return entry | {"failure": str(fit.attributes["failure"])}
     entry["effective_samples"] = float(np.min(fit.diagnostics["effective_samples"]))
-    parameters = {k: _marginal(fit.samples[k], truth[k] if truth else None) for k in NAMES}
-    return entry | hubble_figures(fit.samples) | {"parameters": parameters}
+    entry["model"] = fit.model if fit.team else STANDARD.public() | fit.model
+    parameters = {k: _marginal(fit.samples[k], k, story.compared) for k in ordered(fit.samples)}
+    hubble = hubble_figures(hubble_draws(fit), story.true_curves.get("hubble"))
+    return entry | hubble | {"parameters": parameters}
 
 
 def rounded(value: float, error: float) -> str:
@@ -127,9 +120,10 @@ def interval(samples: Array) -> tuple[str, str, str]:
     return rounded(median, error), rounded(above, error), rounded(below, error)
 
 
-def _marginal(samples: Array, true: float | None) -> dict[str, float | None]:
+def _marginal(samples: Array, name: str, truth: Truth) -> dict[str, float | None]:
     is_free = np.ptp(samples) > 0
     numbers = Band.of(samples)._asdict() | {"std": samples.std() if is_free else 0.0}
-    if true is not None:
-        numbers["truth_quantile"] = np.mean(samples < true) if is_free else None
+    if truth:
+        is_scored = is_free and name in truth
+        numbers["truth_quantile"] = np.mean(samples < truth[name]) if is_scored else None
     return numbers

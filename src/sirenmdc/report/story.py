@@ -1,7 +1,7 @@
 """All that a report is made from, and the ways in which its parts ask for it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,9 @@ from sirenmdc.choices import Method
 from sirenmdc.config.fits import FIXED_OM0
 from sirenmdc.io.bench import Bench
 from sirenmdc.io.posterior import Posterior
-from sirenmdc.models.parameters import NAMES
+from sirenmdc.models.curves import REDSHIFTS, curves, curves_at
+from sirenmdc.models.parameters import ordered
+from sirenmdc.models.registry import KNOWN_PARAMETERS, STANDARD, Model
 
 Samples = Mapping[str, Array]
 _ORDER = {method.value: place for place, method in enumerate(Method)}
@@ -27,11 +29,27 @@ class Story:
     bench: Bench | None = None
     truth: Mapping[str, float] | None = None
     sources: Mapping[str, Array] | None = None
+    sealed_curves: Mapping[str, Array] = field(default_factory=dict)
+    simulated: Model | None = STANDARD  # None for a user's own, which a report never loads
+
+    @cached_property
+    def compared(self) -> dict[str, float]:
+        """The truth, and for a larger model's parameters the values that make it the true one."""
+        neutral = {k: p.neutral for k, p in KNOWN_PARAMETERS.items() if p.neutral is not None}
+        return neutral | dict(self.truth) if self.truth else {}
+
+    @cached_property
+    def true_curves(self) -> Mapping[str, Array]:
+        is_known = self.truth and self.simulated
+        return (
+            curves_at(self.compared, self.simulated or STANDARD) if is_known else self.sealed_curves
+        )
 
     @cached_property
     def ordered(self) -> list[Posterior]:
         def place(fit: Posterior) -> tuple:
-            return fit.snr_cut, fit.variant or "", _ORDER.get(fit.attributes["method"], len(_ORDER))
+            method = _ORDER.get(fit.attributes["method"], len(_ORDER))
+            return fit.snr_cut, fit.team or "", fit.variant or "", method
 
         return sorted(self.fits, key=place)
 
@@ -46,38 +64,75 @@ class Story:
 
     @cached_property
     def by_cut(self) -> dict[float, list[Posterior]]:
-        """The results that are no variants, from the lowest cut up."""
-        main = [fit for fit in self.results if fit.variant is None]
+        """The results that are neither variants nor entries, from the lowest cut up."""
+        main = [fit for fit in self.results if fit.variant is None and not fit.team]
         return {fit.snr_cut: [one for one in main if one.snr_cut == fit.snr_cut] for fit in main}
 
     @cached_property
     def pooled(self) -> dict[float, Samples]:
         """Each cut's methods together, as in the study."""
         return {
-            cut: {name: np.concatenate([fit.samples[name] for fit in fits]) for name in NAMES}
+            cut: {
+                name: np.concatenate([fit.samples[name] for fit in fits])
+                for name in fits[0].samples
+            }
             for cut, fits in self.by_cut.items()
         }
+
+    @cached_property
+    def curves(self) -> dict[float, Mapping[str, Array]]:
+        """Of each cut's methods together, as (draw, knot)."""
+        result: dict[float, Mapping[str, Array]] = {}
+        for cut, fits in self.by_cut.items():
+            if model := Model.built_in(fits[0].model):
+                drawn = curves(self.pooled[cut], model)
+            else:
+                drawn = {k: np.vstack([fit.curves[k] for fit in fits]) for k in fits[0].curves}
+            result[cut] = drawn | {"hubble": np.vstack(list(map(hubble_draws, fits)))}
+        return result
+
+    @property
+    def entries(self) -> list[Posterior]:
+        return [fit for fit in self.results if fit.team]
 
     @property
     def top_fits(self) -> list[Posterior]:
         """At the highest cut, for which the study shows its corner plot and its maps."""
         return self.by_cut[max(self.by_cut)] if self.by_cut else []
 
-    def model(self, samples: Samples) -> dict[str, float]:
-        """The truth if it is known, and otherwise the sample nearest to the middle of the rest."""
+    def model(self, fit: Posterior) -> tuple[dict[str, float], Model] | None:
+        """The truth if it is known, and otherwise the sample nearest to the middle of the rest.
+
+        It is None if its formulae are a user's own.
+        """
         if self.truth:
-            return dict(self.truth)
+            return self.simulated and (dict(self.truth), self.simulated)
+        samples, model = fit.samples, Model.built_in(fit.model)
         ranks = np.array([samples[name].argsort().argsort() for name in free_names(samples)])
         middle = np.abs(ranks - ranks.shape[1] / 2).max(axis=0).argmin()
-        return {name: float(samples[name][middle]) for name in NAMES}
+        return model and ({name: float(column[middle]) for name, column in samples.items()}, model)
 
     @property
     def model_name(self) -> str:
         return "fiducial model" if self.truth else "fitted model"
 
 
+def all_names(fits: Sequence[Posterior]) -> list[str]:
+    return ordered({name for fit in fits for name in fit.samples})
+
+
 def free_names(samples: Samples) -> list[str]:
-    return [name for name in NAMES if np.ptp(samples[name]) > 0]
+    return [name for name in ordered(samples) if np.ptp(np.quantile(samples[name], [0.16, 0.84]))]
+
+
+def hubble_draws(fit: Posterior) -> Array:
+    """H(z) as (draw, knot). There are no draws if an entry lacks a parameter of its cosmology."""
+    if not (model := Model.built_in({"cosmology": fit.model.get("cosmology", STANDARD.cosmology)})):
+        return fit.curves["hubble"]
+    names = (expansion := model.components[0]).parameters()
+    if set(names) - set(fit.samples):
+        return np.empty((0, len(REDSHIFTS)))
+    return expansion(**{name: fit.samples[name][:, None] for name in names}).hubble(REDSHIFTS)
 
 
 def label(fit: Posterior) -> str:

@@ -4,6 +4,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from scipy.special import ndtri
 
@@ -32,6 +33,10 @@ class Observations(NamedTuple):
     measurements: Measurements | TrueFishers
     snr_density: SnrDensity
     snr_floor: float
+
+    def on_device(self) -> "Observations":
+        """So that `draw` does not send the table anew for each event."""
+        return self._replace(snr_density=jax.device_put(self.snr_density))
 
     def draw(self, row: int, count: int, seed: int, sampler: str = "native") -> Draws:
         """One event's posterior samples. They depend on its row, and not on any cut."""

@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, map_coordinates
+from scipy.ndimage import gaussian_filter1d
 
-from sirenmdc.arrays import Array
+from sirenmdc.arrays import Array, namespace
+from sirenmdc.detector.grids import multilinear
 from sirenmdc.detector.network import Network
 from sirenmdc.detector.source import N_NUISANCE, symmetric_ratio, with_nuisance
 from sirenmdc.randomness import generator, sobol
@@ -48,9 +49,11 @@ class SnrDensity(NamedTuple):
 
     def __call__(self, snr: Array, total_mass: Array, delta: Array, distance: Array) -> Array:
         """The density of the true S/N, per unit S/N. It is zero for masses off the table."""
-        knots, score, deviation = self._locate(snr, total_mass, delta, distance)
-        bulk = map_coordinates(self.density, (*knots, _position(score, self.score)), order=1)
-        return (bulk + _STRAY * np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)) / (deviation * snr)
+        xp = namespace(snr)
+        score, deviation = self._locate(snr, total_mass, delta, distance)
+        # Held at its edge's value, the table would be a floor, which the prior would outgrow.
+        bulk = self._read(self.density, total_mass, delta, score) * _within(score, self.score)
+        return (bulk + _STRAY * xp.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)) / (deviation * snr)
 
     def survival(self, observed: Array, total_mass: Array, delta: Array, distance: Array) -> Array:
         """The chance that the S/N, with its unit noise, is observed above a value."""
@@ -59,18 +62,23 @@ class SnrDensity(NamedTuple):
         noises, weights = np.polynomial.hermite_e.hermegauss(15)
         total = 0.0
         for noise, weight in zip(noises, weights / weights.sum(), strict=True):
-            knots, score, _ = self._locate(observed - noise, total_mass, delta, distance)
-            where = *knots, _position(score, self.score)
-            total += weight * map_coordinates(above, where, order=1, mode="nearest")
+            score, _ = self._locate(observed - noise, total_mass, delta, distance)
+            total += weight * self._read(above, total_mass, delta, score)
         return total
+
+    def _read(self, table: Array, total_mass: Array, *others: Array) -> Array:
+        point = namespace(total_mass).log(total_mass), *others
+        return multilinear(table, (self.log_mass, self.delta, self.score)[: len(point)], point)
 
     def _locate(
         self, snr: Array, total_mass: Array, delta: Array, distance: Array
-    ) -> tuple[tuple[Array, Array], Array, Array]:
-        knots = _position(np.log(total_mass), self.log_mass), _position(delta, self.delta)
-        deviation = map_coordinates(self.deviation, knots, order=1, cval=np.inf)
-        w = np.log(snr * distance / np.sqrt(symmetric_ratio(delta)))
-        return knots, (w - map_coordinates(self.mean, knots, order=1)) / deviation, deviation
+    ) -> tuple[Array, Array]:
+        """The score, and the deviation, which is infinite for masses off the table."""
+        xp = namespace(snr, total_mass)
+        is_known = _within(xp.log(total_mass), self.log_mass) & _within(delta, self.delta)
+        deviation = xp.where(is_known, self._read(self.deviation, total_mass, delta), np.inf)
+        w = xp.log(snr * distance / xp.sqrt(symmetric_ratio(delta)))
+        return (w - self._read(self.mean, total_mass, delta)) / deviation, deviation
 
     def horizon(self, snr: float) -> float:
         """Gpc: no source farther away reaches this S/N."""
@@ -79,12 +87,13 @@ class SnrDensity(NamedTuple):
         return float(loudest.max() / snr)
 
 
-def _position(x: Array, axis: Array) -> Array:
-    return (x - axis[0]) / (axis[1] - axis[0])
+def _within(x: Array, axis: Array) -> Array:
+    return (x >= axis[0]) & (x <= axis[-1])
 
 
 def _histogram(scores: Array) -> Array:
-    bins = np.clip(_position(scores, _SCORE) + 0.5, 0, len(_SCORE) - 1).astype(np.intp)
+    position = (scores - _SCORE[0]) / (_SCORE[1] - _SCORE[0])
+    bins = np.clip(position + 0.5, 0, len(_SCORE) - 1).astype(np.intp)
     counts = np.bincount(bins, minlength=len(_SCORE))
     # Smoothed by about 1% in S/N, which is the scatter that the beats between modes add.
     return gaussian_filter1d(counts / (len(scores) * (_SCORE[1] - _SCORE[0])), 0.7)

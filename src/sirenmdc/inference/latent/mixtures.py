@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from sirenmdc.arrays import Array, namespace
+from sirenmdc.arrays import Array, affine, namespace
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.randomness import sobol
 
@@ -70,11 +70,6 @@ class Mixtures(NamedTuple):
         index = ..., component, np.arange(n_events)[:, None]
         normal = ndtri(np.clip(unit[1:], 1e-9, 1 - 1e-9))
         return np.array(affine(self.mean[index], self.root[index], normal), np.float32)
-
-
-def affine(offset: Array, matrix: Array, vector: Array) -> list[Array]:
-    """offset + matrix @ vector over the first axes, written out so that XLA fuses it."""
-    return [offset[i] + sum(matrix[i, j] * vector[j] for j in range(3)) for i in range(3)]
 
 
 def monomials(white: Array) -> list[Array]:

@@ -13,9 +13,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sirenmdc.arrays import Array, float64, namespace
+from sirenmdc.arrays import Array, affine, float64, namespace
 from sirenmdc.inference.devices import deal
-from sirenmdc.inference.latent.mixtures import Frames, Mixtures, affine, monomials
+from sirenmdc.inference.latent.mixtures import Frames, Mixtures, monomials
 from sirenmdc.inference.latent.smooth import Smoothing, SmoothRate
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.transport import Transport, products

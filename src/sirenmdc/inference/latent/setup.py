@@ -15,11 +15,13 @@ from sirenmdc.arrays import Array, float64
 from sirenmdc.inference.compression import thin
 from sirenmdc.inference.correction import Proposal, Surplus
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures, fit_mixtures
-from sirenmdc.inference.latent.model import Model, Scales, count_terms
+from sirenmdc.inference.latent.model import Data, Model, Scales, count_terms
 from sirenmdc.inference.latent.smooth import Smoothing
 from sirenmdc.inference.latent.survey import survey
 from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.pilot import Stage
+from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.run import Run, State
 from sirenmdc.inference.samplers.nuts import Nuts, Potential
 from sirenmdc.inference.tables import BATCH, build_tables
@@ -48,17 +50,27 @@ def proposals(full: MonteCarlo, stage: Stage, run: Run, *, compressed: bool) -> 
 
 
 @float64
-def _prepare(full: MonteCarlo, stage: Stage, level: int, run: Run, *, compressed: bool) -> Proposal:
-    prior, n_events = stage.target.prior, full.n_events
-    transport, points = Transport(stage.cloud, prior.box, unbounded=True), prior.points(stage.cloud)
-    cell = min(_CELL_AT_10_000_EVENTS * (10_000 / n_events) ** 0.25, _MAX_CELL) / 1.6**level
+def build(
+    full: MonteCarlo, prior: Prior, cloud: Array, level: int, run: Run, *, compressed: bool
+) -> tuple[Model, Frames, Mixtures, Data]:
+    """The model near a cloud of particles, and its data with unit scales."""
+    transport, points = Transport(cloud, prior.box, unbounded=True), prior.points(cloud)
+    cell = min(_CELL_AT_10_000_EVENTS * (10_000 / full.n_events) ** 0.25, _MAX_CELL) / 1.6**level
     model = Model(prior, transport, Smoothing.of(points, cell, full.grid))
     frames, mixtures = _mixtures(full, level, run.at("mixtures"))
-
-    run.describe("the score test")
-    budget = 4**level * max(n_events, 2048) if compressed else np.inf
+    budget = 4**level * max(full.n_events, 2048) if compressed else np.inf
     injections = _injections(full, model, points, budget, run.rng("injections"))
-    plain = model.data(frames, mixtures, injections)
+    return model, frames, mixtures, model.data(frames, mixtures, injections)
+
+
+@float64
+def _prepare(full: MonteCarlo, stage: Stage, level: int, run: Run, *, compressed: bool) -> Proposal:
+    prior, n_events = stage.target.prior, full.n_events
+    model, frames, mixtures, plain = build(
+        full, prior, stage.cloud, level, run, compressed=compressed
+    )
+    transport, points = model.transport, prior.points(stage.cloud)
+    run.describe("the score test")
 
     def fit_count(_: np.random.Generator) -> State:
         missed = np.log(full.selection(points).n_expected) - model.log_count(plain, stage.cloud)
@@ -89,11 +101,11 @@ def _prepare(full: MonteCarlo, stage: Stage, level: int, run: Run, *, compressed
 
 
 def _mixtures(full: MonteCarlo, level: int, run: Run) -> tuple[Frames, Mixtures]:
-    fit = partial(fit_mixtures, full.events, effort=level + 1)
-
     def work(first: int, _: np.random.Generator) -> State:
         run.describe(f"mixtures for {first} of {full.n_events} events")
-        events = np.arange(first, min(first + _EVENTS_A_STEP, full.n_events))
+        events = np.arange(min(_EVENTS_A_STEP, full.n_events - first))
+        nodes = Nodes.join(list(full.events.sorted_subsets(first + events)))
+        fit = partial(fit_mixtures, nodes, effort=level + 1)
         with ThreadPoolExecutor(numba.get_num_threads()) as pool:
             parts = pool.map(fit, np.split(events, range(_CHUNK, len(events), _CHUNK)))
             return _side_by_side([first._asdict() | second._asdict() for first, second in parts])

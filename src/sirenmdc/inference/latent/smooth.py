@@ -4,14 +4,16 @@ The mass functions are read on cells whose boundaries follow the model's edges, 
 logistic kernel, and interpolated in their logarithms by quadratic splines.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array
+from sirenmdc.inference import slices
 from sirenmdc.inference.tables import Grid
-from sirenmdc.models.parameters import NAMES
+from sirenmdc.models.mass import Mass
 from sirenmdc.models.population import Population
 
 _MARGIN = 40
@@ -20,6 +22,7 @@ _BLUR, _STEP_BLUR = 0.6, 0.9
 """The kernel's scale, in cells. Few events lie at the upper step, and they are poorly measured."""
 _DISTANCE_KNOTS, _DISTANCE_MARGIN = 160, 0.5
 _FLOOR = 1e-30
+_SLICES, _FARTHEST = 24, 15.0
 
 
 class Smoothing(NamedTuple):
@@ -30,11 +33,15 @@ class Smoothing(NamedTuple):
     @classmethod
     def of(cls, points: Array, cell: float, grid: Grid) -> "Smoothing":
         """With cells about `cell` wide in ln m, for populations like those at the points."""
-        low, step, top = Population.at(dict(zip(NAMES, points.T, strict=True))).mass.support
+        masses = (Population.of(point, grid.model).mass for point in points)
+        ends_in_z = (one.at(z).support for one in masses for z in (0.0, _FARTHEST))
+        low, step, top = np.array(list(ends_in_z)).T
         cells = int(np.median(np.log(step / low)) / cell)
         reach = 1 + 1.5 * np.max(np.log(top / step) / np.log(step / low))
         ends = grid.low - _DISTANCE_MARGIN, grid.high + _DISTANCE_MARGIN
-        return cls(cells, int(reach * cells) + 2 * _MARGIN, Grid(*ends, _DISTANCE_KNOTS))
+        return cls(
+            cells, int(reach * cells) + 2 * _MARGIN, Grid(*ends, _DISTANCE_KNOTS, grid.model)
+        )
 
     def kernel(self) -> Array:
         cell = np.arange(self.size)
@@ -44,29 +51,23 @@ class Smoothing(NamedTuple):
         return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
     def tables(self, point: Array, kernel: Array) -> "SmoothRate":
-        population = Population.at(dict(zip(NAMES, point, strict=True)))
-        low, step, _ = population.mass.support
+        population = Population.of(point, self.distances.model)
+        low, step, _ = slices.support(population.mass, _SLICES, _FARTHEST)
         width = jnp.log(step / low) / self.cells
         log_mass = jnp.log(low) + width * (np.arange(self.size) + 0.5 - _MARGIN)
-        mass = jnp.exp(log_mass)
-        sharp = mass * jnp.stack(
-            [population.mass.primary(mass), population.mass.secondary_factor(mass)]
-        )
-        sharp /= sharp.sum(axis=1, keepdims=True)
-        primary, secondary = (sharp.astype(jnp.float32) @ kernel.T).astype(float) + _FLOOR
-        below = jnp.cumsum(secondary) - secondary / 2
-        per_mass = jnp.log(jnp.stack([primary / below, secondary]) / width) - log_mass
+        blurred = partial(_blurred, log_mass, width, kernel)
+        splines = slices.tabulate(population.mass, _SLICES, blurred)
 
-        distance = np.exp(np.linspace(*self.distances))
+        distance = np.exp(np.linspace(*self.distances[:3]))
         z = population.cosmology.redshift(distance)
         along = jnp.stack([jnp.log1p(z), jnp.log(population.distance_factor(z, distance) + 1e-100)])
-        low, high, size = self.distances
+        low, high, size, _ = self.distances
         axes = jnp.array([log_mass[0], 1 / width, low, (size - 1) / (high - low)], jnp.float32)
-        return SmoothRate(_spline(per_mass), _spline(along), axes)
+        return SmoothRate(jnp.moveaxis(splines, -3, 0), _spline(along), axes)
 
 
 class SmoothRate(NamedTuple):
-    mass: Array  # (2, knot, 3): ln A and ln B
+    mass: Array  # (2, knot, 3), or (2, slice, knot, 3): ln A and ln B
     distance: Array  # (2, knot, 3): ln(1 + z) and ln C
     axes: Array  # the first knot and the knots per unit, in ln m and then in ln dL
 
@@ -75,8 +76,18 @@ class SmoothRate(NamedTuple):
         position = (log_distance - distance_start) * distance_scale
         shift, total = (_look_up(table, position) for table in self.distance)
         for table, log_mass in zip(self.mass, (log_mass_1, log_mass_2), strict=True):
-            total += _look_up(table, (log_mass - shift - mass_start) * mass_scale)
+            read = partial(_look_up, table, (log_mass - shift - mass_start) * mass_scale)
+            total += read() if table.ndim == 2 else slices.between(table, shift, read)
         return total
+
+
+def _blurred(log_mass: Array, width: Array, kernel: Array, model: Mass) -> Array:
+    mass = jnp.exp(log_mass)
+    sharp = mass * jnp.stack([model.primary(mass), model.secondary_factor(mass)])
+    sharp /= sharp.sum(axis=1, keepdims=True)
+    primary, secondary = (sharp.astype(jnp.float32) @ kernel.T).astype(float) + _FLOOR
+    below = jnp.cumsum(secondary) - secondary / 2
+    return _spline(jnp.log(jnp.stack([primary / below, secondary]) / width) - log_mass)
 
 
 def _spline(values: Array) -> Array:
@@ -87,8 +98,9 @@ def _spline(values: Array) -> Array:
     return jnp.stack([control[:, 1:-1] + bend / 4, slope, bend], axis=-1).astype(jnp.float32)
 
 
-def _look_up(table: Array, position: Array) -> Array:
-    position = jnp.clip(position - 2, 0, len(table) - 1)
+def _look_up(table: Array, position: Array, *slice_index: Array) -> Array:
+    position = jnp.clip(position - 2, 0, table.shape[-2] - 1)
     knot = jnp.round(position)
-    row, offset = table.at[knot.astype(jnp.int32)].get(mode="promise_in_bounds"), position - knot
+    row = table.at[*slice_index, knot.astype(jnp.int32)].get(mode="promise_in_bounds")
+    offset = position - knot
     return row[..., 0] + offset * (row[..., 1] + offset * row[..., 2])

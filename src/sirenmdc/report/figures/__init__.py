@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from sirenmdc.models.parameters import PARAMETERS
+from sirenmdc.models.registry import KNOWN_PARAMETERS
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 """Okabe and Ito's palette, which colour-blind readers can tell apart."""
@@ -51,5 +51,6 @@ def line(index: int) -> dict[str, Any]:
 
 
 def axis_label(name: str, separator: str = " ") -> str:
-    symbol, unit = PARAMETERS[name][:2]
+    plain = r"\mathrm{" + name.replace("_", r"\_") + "}", ""
+    symbol, unit = KNOWN_PARAMETERS[name][:2] if name in KNOWN_PARAMETERS else plain
     return f"${symbol}${separator}{_UNITS[unit]}".strip()

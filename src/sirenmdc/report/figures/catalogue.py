@@ -6,17 +6,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from sirenmdc.arrays import Array
+from sirenmdc.models.curves import MASSES, mass_curve, rate_curve
 from sirenmdc.models.population import Population
 from sirenmdc.report.figures import MASS_UNIT, MODEL_LINE, Numbers, Plot, line
-from sirenmdc.report.statistics import MASSES, mass_curve, rate_curve
 from sirenmdc.report.story import Story, cut_label
 
 
 def catalogue_plot(story: Story) -> Plot | None:
     fits = {cut: fits[0] for cut, fits in story.by_cut.items() if fits[0].events}
-    if story.observed_snr is None or not fits:
+    if story.observed_snr is None or not fits or not (model := story.model(fits[min(fits)])):
         return None
-    population = Population.at(story.model(story.pooled[min(fits)]))
+    population = Population.at(*model)
     figure, numbers = Figure(figsize=(12, 3.9), layout="constrained"), Numbers()
     loudness, masses, redshifts = figure.subplots(1, 3)
     _loudness(loudness, story, numbers)

@@ -9,12 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from sirenmdc.arrays import Array
-from sirenmdc.models.parameters import NAMES
+from sirenmdc.models.parameters import ordered
 from sirenmdc.report.figures import Plot, axis_label, line
 from sirenmdc.report.statistics import Band, Truth, interval, rounded
-from sirenmdc.report.story import Samples, Story, cut_label, free_names
+from sirenmdc.report.story import Samples, Story, all_names, cut_label, free_names
 
 _TIED_TO_OM0 = ("H0", "mu_g", "z_p", "m_low", "m_high")
+_MAX_SETS = 5
 _TRUTH: dict = {"color": "black", "linewidth": 0.7}
 
 
@@ -23,7 +24,17 @@ def corner_plot(story: Story) -> Plot | None:
         return None
     sets = {fit.name: fit.samples for fit in story.top_fits}
     names = free_names(story.top_fits[0].samples)
-    return _corner(sets, names, story.truth, story.top_fits[0].snr_cut)
+    return _corner(sets, names, story.compared, story.top_fits[0].snr_cut)
+
+
+def entries_plot(story: Story) -> Plot | None:
+    """At the highest cut that has entries, in the parameters that they all leave free."""
+    cut = max((entry.snr_cut for entry in story.entries), default=np.nan)
+    fits = story.by_cut.get(cut, [])[:1] + [one for one in story.entries if one.snr_cut == cut]
+    fits = fits[:_MAX_SETS]
+    names = [k for k in all_names(fits) if all(k in free_names(fit.samples) for fit in fits)]
+    sets = {fit.name: fit.samples for fit in fits}
+    return _corner(sets, names, story.compared, cut) if names else None
 
 
 def fixed_corner_plot(story: Story) -> Plot | None:
@@ -36,7 +47,7 @@ def fixed_corner_plot(story: Story) -> Plot | None:
         rf"$\Omega_{{\rm m,0}} = {fixed.samples['Om0'][0]:.3g}$": fixed.samples,
     }
     names = [name for name in _TIED_TO_OM0 if name in free] or free
-    plot = _corner(sets, names, story.truth, fixed.snr_cut)
+    plot = _corner(sets, names, story.compared, fixed.snr_cut)
     plain = dict(zip(sets, ("Om0 free", "Om0 fixed"), strict=True))
     return plot._replace(numbers=plot.numbers.replace({"series": plain}))
 
@@ -66,10 +77,10 @@ def _corner(sets: Mapping[str, Samples], names: list[str], truth: Truth, cut: fl
             hist_kwargs={"density": True, "linestyle": style["linestyle"], "linewidth": 1.2},
             quiet=True,
         )
-    if truth and len(names) == 1:  # corner cannot draw lines on a single panel.
+    if len(names) == 1 and names[0] in truth:  # corner cannot draw lines on a single panel.
         figure.axes[0].axvline(truth[names[0]], **_TRUTH)
-    elif truth:
-        corner.overplot_lines(figure, [truth[name] for name in names], **_TRUTH)
+    elif truth and len(names) > 1:
+        corner.overplot_lines(figure, [truth.get(name) for name in names], **_TRUTH)
     for diagonal in figure.axes[:: len(names) + 1]:
         diagonal.set_ylim(0, 1.1 * diagonal.dataLim.ymax)
     for row, column in np.ndindex(len(names), len(names)):
@@ -80,13 +91,15 @@ def _corner(sets: Mapping[str, Samples], names: list[str], truth: Truth, cut: fl
     end = 0.99 if len(names) > 4 else 0.55
     figure.subplots_adjust(1.15 / inches, 1.15 / inches, end, end, 0.06, 0.06)
     _table(figure, sets, names, truth, cut)
-    frames = [pd.DataFrame({"series": k} | {n: one[n] for n in NAMES}) for k, one in sets.items()]
+    frames = [
+        pd.DataFrame({"series": k} | {n: one[n] for n in ordered(one)}) for k, one in sets.items()
+    ]
     return Plot(figure, pd.concat(frames, ignore_index=True))
 
 
 def _range(columns: list[Array], truth: Truth, name: str) -> tuple[float, float]:
     ends = [end for column in columns for end in np.quantile(column, [0.002, 0.998])]
-    ends += [truth[name]] if truth else []
+    ends += [truth[name]] if name in truth else []
     margin = 0.08 * (max(ends) - min(ends))
     return min(ends) - margin, max(ends) + margin
 
@@ -103,7 +116,13 @@ def _table(
     if truth:
         errors = next(iter(sets.values()))
         columns.append(
-            ["truth", *(f"${rounded(truth[k], Band.of(errors[k]).half_width)}$" for k in names)]
+            [
+                "truth",
+                *(
+                    f"${rounded(truth[k], Band.of(errors[k]).half_width)}$" if k in truth else ""
+                    for k in names
+                ),
+            ]
         )
     for place, column in enumerate(columns):
         x = 0.99 - (len(columns) - place - 0.5) * width / inches

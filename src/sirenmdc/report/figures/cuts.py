@@ -1,22 +1,13 @@
 """Figure 4: what each cut says of the cosmology, the masses and the rate."""
 
-from collections.abc import Callable
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sirenmdc.arrays import Array
-from sirenmdc.models.population import Population
+from sirenmdc.models.curves import MASSES, REDSHIFTS
 from sirenmdc.report.figures import MASS_UNIT, MODEL_LINE, Numbers, Plot, axis_label, line
-from sirenmdc.report.statistics import (
-    MASSES,
-    REDSHIFTS,
-    CosmologyDensity,
-    mass_curve,
-    predicted,
-    rate_curve,
-)
+from sirenmdc.report.statistics import Band, CosmologyDensity
 from sirenmdc.report.story import Story, cut_label, free_names
 
 
@@ -28,10 +19,10 @@ def cuts_plot(story: Story) -> Plot | None:
     *cosmology, masses, rates = figure.subplots(1, 2 + has_cosmology)
     for axes in cosmology:
         _cosmology(axes, story, numbers)
-    _bands(masses, "mass", MASSES, mass_curve, story, numbers)
+    _bands(masses, "mass", MASSES, story, numbers)
     masses.set(xscale="log", yscale="log", xlim=(3, 150), ylim=(1e-5, 3))
     masses.set(xlabel=f"source-frame $m_1$ {MASS_UNIT}", ylabel=r"$p(m_1)$ [$M_\odot^{-1}$]")
-    _bands(rates, "rate", REDSHIFTS, rate_curve, story, numbers)
+    _bands(rates, "rate", REDSHIFTS, story, numbers)
     rates.set(xlim=REDSHIFTS[[0, -1]], ylim=(0, 1.35 * rates.dataLim.ymax), xlabel="redshift $z$")
     rates.set_ylabel(r"${\rm d}N\,/\,{\rm d}t_{\rm d}\,{\rm d}z$ [yr$^{-1}$]")
     rates.ticklabel_format(axis="y", scilimits=(0, 3), useMathText=True)
@@ -58,24 +49,27 @@ def _cosmology(axes: Axes, story: Story, numbers: Numbers) -> None:
         axes.plot([], [], **style)
         merits.append(density.figure_of_merit())
     if story.truth:
-        axes.plot(story.truth["H0"], story.truth["Om0"], "k+", markersize=11, markeredgewidth=1.6)
+        axes.plot(
+            story.truth["H0"],
+            story.truth.get("Om0", np.nan),
+            "k+",
+            markersize=11,
+            markeredgewidth=1.6,
+        )
     axes.set(xlabel=axis_label("H0"), ylabel=axis_label("Om0"))
     _legend(axes, "cosmology", merits, story, numbers)
 
 
-def _bands(
-    axes: Axes, panel: str, grid: Array, curve: Callable[[Population], Array], story: Story,
-    numbers: Numbers,
-) -> None:  # fmt: skip
+def _bands(axes: Axes, panel: str, grid: Array, story: Story, numbers: Numbers) -> None:
     merits = []
-    for index, (cut, samples) in enumerate(story.pooled.items()):
-        band, style = predicted(samples, curve), line(index)
+    for index, (cut, curves) in enumerate(story.curves.items()):
+        band, style = Band.of(curves[panel]), line(index)
         axes.fill_between(grid, band.low, band.high, facecolor=style["color"], alpha=0.3)
         axes.plot(grid, band.median, **style)
         numbers.add(panel, cut_label(cut), x=grid, y=band.median, low=band.low, high=band.high)
         merits.append(band.figure_of_merit(grid))
     if story.truth:
-        axes.plot(grid, true := curve(Population.at(story.truth)), **MODEL_LINE)
+        axes.plot(grid, true := story.true_curves[panel], **MODEL_LINE)
         numbers.add(panel, "truth", x=grid, y=true)
     _legend(axes, panel, merits, story, numbers)
 

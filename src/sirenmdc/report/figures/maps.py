@@ -10,6 +10,7 @@ from sirenmdc.arrays import Array
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import PARAMETERS
 from sirenmdc.models.population import Population
+from sirenmdc.models.registry import Model
 from sirenmdc.report.figures import MASS_UNIT, Numbers, Plot, axis_label
 from sirenmdc.report.story import Story, free_names
 
@@ -38,13 +39,14 @@ def _maps(fit: Posterior | None, story: Story) -> Plot | None:
     panels, numbers = figure.subplots(*shape, sharex=True, sharey=True, squeeze=False), Numbers()
     place = fit.events["mass_1_det"], fit.events["luminosity_distance"]
     edges = [np.geomspace(0.99 * x.min(), 1.01 * x.max(), _BINS + 1) for x in place]
-    terms, model = fit.events["log_likelihood"].astype(float), story.model(fit.samples)
+    terms, model = fit.events["log_likelihood"].astype(float), story.model(fit)
     for axes, name in zip(panels.flat, names, strict=True):
         correlation = pearsonr(terms, fit.samples[name][fit.events["sample"], None]).statistic
         mean = binned_statistic_2d(*place, correlation, bins=edges).statistic
         image = axes.pcolormesh(*edges, mean.T, cmap="RdBu_r", vmin=-1, vmax=1)
         numbers.add(name, "events", x=place[0], y=place[1], correlation=correlation)
-        _curves(axes, name, model, edges, numbers)
+        if model and name in model[0]:
+            _curves(axes, name, *model, edges, numbers)
         axes.set(xscale="log", yscale="log", facecolor="0.86", title=axis_label(name))
         axes.set(xlim=edges[0][[0, -1]], ylim=(min(edges[1][0], 0.7), 1.8 * max(edges[1][-1], 35)))
         axes.set(xlabel=f"detector-frame $m_1$ {MASS_UNIT}", ylabel="$d_L$ [Gpc]")
@@ -56,17 +58,22 @@ def _maps(fit: Posterior | None, story: Story) -> Plot | None:
 
 
 def _curves(
-    axes: Axes, name: str, model: dict[str, float], edges: list[Array], numbers: Numbers
+    axes: Axes,
+    name: str,
+    point: dict[str, float],
+    model: Model,
+    edges: list[Array],
+    numbers: Numbers,
 ) -> None:
     """m p(m) in the detector frame, each standing on its distance. Heights go as its root."""
     mass = np.geomspace(edges[0][0], edges[0][-1], 300)
     outline = [withStroke(linewidth=2.2, foreground="white")]
     for factor, dashes in zip(_FACTORS[name], _DASHES[len(_FACTORS[name])], strict=True):
-        value = float(np.clip(factor * model[name], *PARAMETERS[name].valid))
-        population = Population.at(model | {name: value})
+        value = float(np.clip(factor * point[name], *PARAMETERS[name].valid))
+        population = Population.at(point | {name: value}, model)
         for distance in _DISTANCES:
             z = population.cosmology.redshift(np.array(float(distance)))
-            density = mass / (1 + z) * population.mass.primary(mass / (1 + z))
+            density = mass / (1 + z) * population.mass.at(z).primary(mass / (1 + z))
             height = distance * _CURVE_HEIGHT ** np.sqrt(density / (density.max() or 1))
             shown = f"{value:.3g}" if distance == _DISTANCES[0] else None
             style: dict = {"color": "black", "linewidth": 0.9, "path_effects": outline}

@@ -1,0 +1,31 @@
+# What the rules need, for `--sdm conda`. Snakemake adds sirenmdc itself, from where it is installed.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - corner>=2.2
+      - cryptography>=47
+      - emcee>=3.1
+      - h5netcdf>=1.9.0
+      - h5py>=3.12
+      - jax>=0.8.2
+      - jinja2>=3.1
+      - joblib>=1.6.0
+      - matplotlib>=3.8
+      - numba>=0.61
+      - numpy>=2
+      - numpyro>=0.19
+      - pandas>=2.2
+      - platformdirs>=4.16.0
+      - psutil>=6
+      - pydantic>=2.7
+      - ripplegw>=0.4.1,<0.5
+      - ruamel-yaml>=0.18
+      - scikit-learn>=1.5
+      - scipy>=1.15
+      - snakemake>=9.27
+      - threadpoolctl>=3.8.0
+      - tqdm>=4.66
+      - typer>=0.35
+      - uv>=0.8

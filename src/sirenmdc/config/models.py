@@ -1,0 +1,91 @@
+"""Choosing a model, and checking settings against its parameters."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+
+from sirenmdc.arrays import float64
+from sirenmdc.config.fields import respelt
+from sirenmdc.models.parameters import Parameter, check_value
+from sirenmdc.models.registry import Model, component
+
+
+def absolute(path: Path | str, info: ValidationInfo) -> Path:
+    """A path counts from the folder that the validation was given as its context."""
+    return ((info.context or Path()) / os.path.expanduser(path)).resolve()
+
+
+def _found(parts: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+    for part, name in parts.items():
+        place, _, attribute = name.strip().rpartition(":")
+        if not place:
+            parts[part] = attribute.lower().replace("_", "-").replace(" ", "-")
+        elif place.endswith(".py"):
+            parts[part] = f"{absolute(place, info)}:{attribute}"
+        component(part, parts[part])
+    if not (model := Model(**parts)).is_built_in:
+        _try_out(model)
+    return parts
+
+
+Parts = Annotated[
+    dict[str, str],
+    BeforeValidator(lambda parts: respelt(parts, Model._fields)),
+    AfterValidator(_found),
+]
+"""The parts of a model that differ from some other's."""
+
+
+@float64
+def _try_out(model: Model) -> None:
+    """A user's model must run under JAX and under NumPy, and be normalised."""
+    import jax
+
+    from sirenmdc.models.population import Population
+
+    middle = np.mean([parameter.prior for parameter in model.parameters.values()], axis=1)
+    try:
+        jax.eval_shape(lambda row, x: Population.of(row, model).rate(x, x, x), middle, np.ones(3))
+        population = Population.of(middle, model)
+        mass = population.mass.at(0.0)
+        knots = np.geomspace(mass.support[0], mass.support[2], 10_000)
+        checks = {
+            "the area of p(m1)": np.trapezoid(mass.primary(knots), knots),
+            "the rate at z = 0": population.evolution(np.zeros(1))[0],
+            "H(0) / H0": population.cosmology.expansion.hubble(np.zeros(1))[0] / middle[0],
+        }
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise ValueError(
+            f"the model fails ({cause}); write it with sirenmdc.api.namespace, and without `if`"
+        ) from error
+    for name, value in checks.items():
+        if not abs(value - 1) < 0.01:
+            raise ValueError(f"{name} is {value:.3g} in this model; normalise it to 1")
+
+
+@contextmanager
+def under(key: str) -> Iterator[None]:
+    """Name the setting that a mistake is in."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{key}: {error}") from None
+
+
+def respell(mapping: dict[str, Any], parameters: Mapping[str, Parameter]) -> None:
+    """In place, since the names are known only once the config's models are."""
+    spelt = respelt(mapping, parameters)
+    mapping.clear()
+    mapping.update(spelt)
+
+
+def check_within(mapping: Mapping[str, Any], parameters: Mapping[str, Parameter]) -> None:
+    for name, values in mapping.items():
+        for value in np.atleast_1d(values):
+            check_value(name, value, parameters[name])

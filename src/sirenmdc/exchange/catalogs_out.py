@@ -1,0 +1,107 @@
+"""A catalogue and its found injections, as other pipelines read them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.choices import Pipeline
+from sirenmdc.exchange.pe_priors import COSMOLOGIES
+from sirenmdc.io.catalogs import Draws, EventsFile, Injections, observing_time
+from sirenmdc.io.files import replacing, write_bytes
+
+_EVENTS_AT_ONCE = 256
+
+
+def _icarogw(events: EventsFile, injections: Injections, snr: Array, folder: Path) -> None:
+    """It has no file format, so these hold its constructors' arguments, in Mpc."""
+
+    def put(group: h5py.Group, draws: Draws) -> None:
+        group["mass_1"], group["mass_2"] = draws[:2]
+        group["luminosity_distance"] = 1000 * draws.luminosity_distance
+        group["prior"] = np.exp(draws.log_density) / 1000
+
+    with _hdf5(folder / "events.h5") as file:
+        file.attrs["distance_unit"] = "Mpc"
+        for name, draws in zip(_names(events), _each(events), strict=True):
+            put(file.create_group(name), draws)
+    with _hdf5(folder / "injections.h5") as file:
+        file.attrs["ntotal"] = injections.total_generated
+        file.attrs["Tobs"] = observing_time(events, injections)
+        put(file, _double(injections.found))
+
+
+def _chimera(events: EventsFile, injections: Injections, snr: Array, folder: Path) -> None:
+    """A short event is filled up with repeats that have no weight."""
+    shape = len(events), int(np.diff(events.offsets).max())
+    with _hdf5(folder / "events.h5") as file:
+        file.attrs["observing_time_yr"] = observing_time(events, injections)
+        file["properties/gwnames"] = np.char.encode(_names(events))
+        names = "m1det", "m2det", "dL", "pe_prior"
+        *arrays, priors = (file.create_dataset(f"posteriors/{k}", shape, "f8") for k in names)
+        for row, (*coordinates, log_prior) in enumerate(_each(events)):
+            for array, values in zip(arrays, coordinates, strict=True):
+                array[row] = np.resize(values, shape[1])
+            prior = np.exp(log_prior) * len(log_prior) / shape[1]
+            priors[row] = np.pad(prior, (0, shape[1] - len(prior)), constant_values=np.inf)
+    mass_1, mass_2, distance, log_density = _double(injections.found)
+    # Its loader wants source-frame values, though it then uses only their detector-frame products.
+    z = COSMOLOGIES["planck15"].redshift(distance)
+    with _hdf5(folder / "injections.h5") as file:
+        file.attrs.update(total_generated=injections.total_generated, density_frame="detector")
+        file.update(m1det=mass_1, m2det=mass_2, dL=distance, log_p_draw_nospin=log_density)
+        file.update(m1src=mass_1 / (1 + z), m2src=mass_2 / (1 + z), z=z, SNR_net=snr)
+
+
+def _pymcpop(events: EventsFile, injections: Injections, snr: Array, folder: Path) -> None:
+    """A short event is filled up with NaN."""
+    shape = len(events), int(np.diff(events.offsets).max())
+    names = "m1d_samples", "m2d_samples", "dL_samples", "dL_PE_prior"
+    with ExitStack() as stack:
+        paths = (stack.enter_context(replacing(folder / f"events_{k}.npy")) for k in names)
+        arrays = [np.lib.format.open_memmap(path, "w+", "f8", shape) for path in paths]
+        for row, (*coordinates, log_prior) in enumerate(_each(events)):
+            for array, values in zip(arrays, [*coordinates, np.exp(log_prior)], strict=True):
+                array[row] = np.pad(values, (0, shape[1] - len(values)), constant_values=np.nan)
+        for array in arrays:
+            array.flush()
+    write_bytes(folder / "events_allNames.txt", "\n".join([*_names(events), ""]).encode())
+    write_bytes(folder / "injections_Tobs.txt", f"{observing_time(events, injections)}\n".encode())
+    found: Any = *_double(injections.found), injections.total_generated
+    for name, values in zip(("m1d", "m2d", "dL", "log_p_draw", "Ngen"), found, strict=True):
+        with replacing(folder / f"injections_{name}.npy") as partial, partial.open("wb") as stream:
+            np.save(stream, values)
+
+
+WRITERS: dict[str, Callable[[EventsFile, Injections, Array, Path], None]] = {
+    Pipeline.ICAROGW: _icarogw,
+    Pipeline.CHIMERA: _chimera,
+    Pipeline.PYMCPOP: _pymcpop,
+}
+
+
+@contextmanager
+def _hdf5(path: Path) -> Iterator[h5py.File]:
+    with replacing(path) as partial, h5py.File(partial, "w", track_order=True) as file:
+        yield file
+
+
+def _names(events: EventsFile) -> list[str]:
+    """Distinct, and fit for a group's name or a word in a list."""
+    names = ["_".join(name.replace("/", " ").split()) for name in events.names]
+    return names if len(set(names)) == len(names) else [f"{k}-{i}" for i, k in enumerate(names)]
+
+
+def _each(events: EventsFile) -> Iterator[Draws]:
+    for first in range(0, len(events), _EVENTS_AT_ONCE):
+        part = events.part(first, min(first + _EVENTS_AT_ONCE, len(events)))
+        for index in range(len(part.offsets) - 1):
+            yield _double(part.part(index, index + 1).samples)
+
+
+def _double(draws: Draws) -> Draws:
+    return Draws(*(column.astype(float) for column in draws))

@@ -1,0 +1,127 @@
+"""HDF5, JSON, NetCDF-3, NumPy and CSV files, each opened as a tree of mappings."""
+
+import gzip
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import h5py
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.errors import UserError
+from sirenmdc.io.files import existing
+from sirenmdc.io.hdf5 import text
+
+MAX_JSON_BYTES = 2_000_000_000
+_NETCDF, _ZIP, _GZIP, _NPY, _PICKLE = b"CDF", b"PK\x03", b"\x1f\x8b\x08", b"\x93NU", b"\x80"
+
+Tree = Mapping[str, Any]
+
+
+@contextmanager
+def opened(path: Path, columns: Sequence[str]) -> Iterator[Tree]:
+    """By its content, since names lie. Of a CSV file, those of the `columns` that it has.
+
+    A fault in reading the tree becomes an error that names the file.
+    """
+    with existing(path).open("rb") as file:
+        start = file.read(3)
+    try:
+        if h5py.is_hdf5(path):
+            with h5py.File(path) as tree:
+                yield tree
+        elif start == _NETCDF:
+            from scipy.io import netcdf_file
+
+            with netcdf_file(path, mmap=False) as netcdf:
+                yield {name: variable.data for name, variable in netcdf.variables.items()}
+        elif start == _ZIP:
+            with np.load(path, allow_pickle=False) as arrays:
+                yield dict(arrays)
+        elif start == _NPY:
+            yield _siblings(path)
+        elif start.startswith(_PICKLE):
+            raise UserError(f"{path} is a pickle, which is never opened; save it as HDF5 or JSON")
+        elif start == _GZIP or path.suffix.lower() == ".json" or start.startswith(b"{"):
+            with (gzip.open if start == _GZIP else open)(path, "rb") as stream:
+                if len(data := stream.read(MAX_JSON_BYTES)) == MAX_JSON_BYTES:
+                    raise UserError(f"{path} holds over 2 GB of JSON; save it as HDF5")
+            yield dict(json.loads(data))
+        else:
+            from sirenmdc.io.tables import Table
+
+            yield Table(path, columns, some=True).numbers
+    except (KeyError, IndexError, TypeError, ValueError, EOFError, BadZipFile) as error:
+        raise UserError(f"{path} is damaged, or lacks part of its format: {error}") from error
+    except OSError as error:
+        raise UserError(f"{path} cannot be read ({error}); check that it is whole") from error
+
+
+def _siblings(path: Path) -> Tree:
+    """pymcpop-gw keeps one array in each file, and names them by a common prefix."""
+    prefix, found, _ = path.name.rpartition("m1d")
+    if not found:
+        raise UserError(f"{path}: of pymcpop-gw's files, give m1d_samples.npy or m1d.npy")
+    tree: dict[str, Any] = {}
+    for name in [
+        "m1d",
+        "m2d",
+        "dL",
+        "log_p_draw",
+        "Ngen",
+        "m1d_samples",
+        "m2d_samples",
+        "dL_samples",
+        "dL_PE_prior",
+    ]:
+        if (other := path.with_name(f"{prefix}{name}.npy")).exists():
+            tree[name] = np.load(other, mmap_mode="r", allow_pickle=False)
+    for name in "allNames", "Tobs":
+        if (other := path.with_name(f"{prefix}{name}.txt")).exists():
+            tree[name] = other.read_text("utf-8-sig").split()
+    # The events and the injections may share a prefix.
+    hidden = "m1d" if path.name.endswith("_samples.npy") else "m1d_samples"
+    return {name: value for name, value in tree.items() if name != hidden}
+
+
+class Columns(Mapping[str, Array]):
+    """A table's columns as floats, however it is stored. Each is read when it is asked for."""
+
+    def __init__(self, table: Any) -> None:
+        if isinstance(table, dict) and "content" in table:  # bilby's JSON
+            table = table["content"]
+        if isinstance(table, Mapping) and "parameter_names" in table:  # PESummary's
+            names, rows = map(text, table["parameter_names"]), np.array(table["samples"], object)
+            table = dict(zip(names, rows.T, strict=True))
+        self.table = table
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.table if isinstance(self.table, Mapping) else self.table.dtype.names or ())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __contains__(self, name: object) -> bool:
+        return name in list(self)
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self:
+            raise KeyError(name)
+        return np.asarray(self.table[name], float)
+
+    def first(self, *names: str) -> Array | None:
+        return next((self[name] for name in names if name in self), None)
+
+
+def attribute(name: str, *nodes: Any) -> Any:
+    """From the first of the HDF5 objects that has it, or None."""
+    return next((n.attrs[name] for n in nodes if name in getattr(n, "attrs", ())), None)
+
+
+def as_text(value: Any) -> str:
+    """Of a string, bytes, or a dataset or list that holds one of them."""
+    return text(np.ravel(value[()] if isinstance(value, h5py.Dataset) else value)[0])

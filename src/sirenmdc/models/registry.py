@@ -1,0 +1,138 @@
+"""Every model by name, and users' own by the file or module that they are in."""
+
+import importlib
+import importlib.util
+import inspect
+import re
+import sys
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple, cast
+
+from sirenmdc.models.broken_power_law import BrokenPowerLaw
+from sirenmdc.models.component import Component
+from sirenmdc.models.expansion import Expansion, FlatLCDM, FlatW0Wa, FlatWCDM
+from sirenmdc.models.mass import Mass
+from sirenmdc.models.moving_peak import MovingPeak
+from sirenmdc.models.parameters import NAME_OF_PARAMETER, PARAMETERS, Parameter, ordered
+from sirenmdc.models.power_law_peak import PowerLawPeak
+from sirenmdc.models.propagation import Propagation, Xi0N
+from sirenmdc.models.rate import Madau, Rate
+from sirenmdc.models.two_peaks import TwoPeaks
+
+BUILT_IN: dict[str, dict[str, type[Component]]] = {
+    "cosmology": {"lcdm": FlatLCDM, "wcdm": FlatWCDM, "w0wa": FlatW0Wa},
+    "propagation": {"gr": Propagation, "xi0-n": Xi0N},
+    "mass": {
+        "power-law-peak": PowerLawPeak,
+        "two-peaks": TwoPeaks,
+        "broken-power-law": BrokenPowerLaw,
+        "moving-peak": MovingPeak,
+    },
+    "rate": {"madau": Madau},
+}
+KNOWN_PARAMETERS = PARAMETERS | {
+    name: parameter
+    for part in BUILT_IN.values()
+    for component in part.values()
+    for name, parameter in component.parameters().items()
+}
+_BASES = {"cosmology": Expansion, "propagation": Propagation, "mass": Mass, "rate": Rate}
+
+
+class Model(NamedTuple):
+    """Each part is a built-in name, `path/to/file.py:Class` or `package.module:Class`.
+
+    In Python it may be the class itself.
+    """
+
+    cosmology: str = "lcdm"
+    propagation: str = "gr"
+    mass: str = "power-law-peak"
+    rate: str = "madau"
+
+    @classmethod
+    def built_in(cls, parts: Mapping[str, Any]) -> "Model | None":
+        """For names from a file of data, which must never lead to an import."""
+        known = all(str(name) in BUILT_IN.get(part, ()) for part, name in parts.items())
+        return cls(**parts) if known else None
+
+    @property
+    def is_built_in(self) -> bool:
+        return Model.built_in(self._asdict()) is not None
+
+    @property
+    def components(self) -> list[Any]:
+        return list(map(component, self._fields, self))
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """In the order of `ordered`."""
+        return _parameters(self)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.parameters)
+
+    def public(self) -> dict[str, str]:
+        """As files record it, without anyone's folders."""
+        return {part: Path(name).name for part, name in self._asdict().items()}
+
+    def sources(self) -> list[Path]:
+        """The files of the parts that are not built in."""
+        own = (
+            component(*item) for item in self._asdict().items() if item[1] not in BUILT_IN[item[0]]
+        )
+        return [Path(inspect.getfile(one)) for one in own]
+
+
+STANDARD = Model()
+
+
+@cache
+def component(part: str, name: Any) -> type[Component]:
+    """A user's own is imported, so `name` must be the user's, and never from a file of data."""
+    if name in BUILT_IN[part]:
+        return BUILT_IN[part][name]
+    found: Any = name if isinstance(name, type) else _load(part, name)
+    base = _BASES[part]
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise ValueError(f"{name} must be a subclass of sirenmdc.api.{base.__name__}")
+    for method in getattr(found, "__abstractmethods__", ()):
+        raise ValueError(f"{name} lacks {method}; define it")
+    return cast(type[Component], found)
+
+
+def _load(part: str, name: str) -> Any:
+    place, _, attribute = name.rpartition(":")
+    if not place:
+        choices = ", ".join(BUILT_IN[part])
+        raise ValueError(f"{name!r} is unknown; choose from {choices}, or write FILE.py:Class")
+    try:
+        return getattr(_module(place), attribute)
+    except Exception as error:
+        raise ValueError(f"cannot load {name} ({type(error).__name__}: {error})") from error
+
+
+@cache
+def _module(place: str) -> ModuleType:
+    if not place.endswith(".py"):
+        return importlib.import_module(place)
+    spec = importlib.util.spec_from_file_location(f"sirenmdc_model:{place}", place)
+    assert spec and spec.loader  # noqa: PT018
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@cache
+def _parameters(model: Model) -> dict[str, Parameter]:
+    found = {"R0": PARAMETERS["R0"]}
+    for one in model.components:
+        for name, parameter in one.parameters().items():
+            if name.lower() in map(str.lower, found) or not re.fullmatch(NAME_OF_PARAMETER, name):
+                raise ValueError(f"{one.__name__}.{name} is taken, or no plain name; rename it")
+            found[name] = parameter
+    return {name: found[name] for name in ordered(found)}

@@ -1,0 +1,132 @@
+"""The steps of `import`, `export` and `submit`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sirenmdc.blinding.challenge import OBSERVATIONS, Challenge
+from sirenmdc.blinding.entries import MIN_SAMPLES, make_entry
+from sirenmdc.choices import NAME_PATTERN
+from sirenmdc.errors import UserError
+from sirenmdc.exchange import catalogs_out, events_in, injections_in, posteriors_out
+from sirenmdc.exchange.containers import attribute, opened
+from sirenmdc.exchange.hyperposteriors import read_hyperposterior
+from sirenmdc.io import catalogs, hdf5
+from sirenmdc.io.catalogs import Draws, EventsFile
+from sirenmdc.io.files import check_output, replacing, sha256
+from sirenmdc.io.posterior import Posterior
+from sirenmdc.models.parameters import NAME_OF_PARAMETER, check_value, ordered
+from sirenmdc.models.registry import KNOWN_PARAMETERS
+
+
+def import_files(
+    paths: Sequence[Path],
+    output: Path,
+    of_events: events_in.Options,
+    of_injections: injections_in.Options,
+    observing_time_yr: float | None = None,
+    snr_cut: float = 0.0,
+) -> str:
+    """Any number of files of events, or one of injections. The result says what was written."""
+    events: dict[str, Draws] = {}
+    inputs = {}
+    for path in paths:
+        with opened(path, events_in.COLUMNS) as tree:
+            inputs[path.name] = sha256(path)
+            if (kind := attribute("kind", tree)) and attribute("format_version", tree):
+                with hdf5.reading(path, hdf5.text(kind)):
+                    raise UserError(f"{path} is sirenmdc's own already; use it as it is")
+            if found := injections_in.read_injections(path, tree, of_injections):
+                if len(paths) > 1:
+                    raise UserError(f"{path} holds injections; import it alone")
+                found = found._replace(
+                    observing_time_yr=observing_time_yr or found.observing_time_yr
+                )
+                header = {"settings": of_injections._asdict(), "inputs": inputs}
+                return _write_injections(found, snr_cut, output, header)
+            for name, draws in events_in.read_events(path, tree, of_events):
+                if name in events:
+                    raise UserError(f"{path}: a second event is named {name}; rename or remove it")
+                events[name] = Draws(*(column.astype(np.float32) for column in draws))
+    if not events:
+        raise UserError(f"{paths[0]} holds no events; check the path")
+    counts = np.array([len(draws.log_density) for draws in events.values()])
+    attributes = {"observing_time_yr": observing_time_yr or np.nan, "snr_cut": snr_cut}
+    catalogs.write_events(
+        output, events.values(), counts, list(events), None, attributes | {"inputs": inputs}
+    )
+    return f"{len(events)} events of {counts.min()} to {counts.max()} samples"
+
+
+def _write_injections(
+    found: injections_in.Found, floor: float, output: Path, header: dict[str, Any]
+) -> str:
+    """Those that a search found get an infinite S/N, so that they pass whatever cut."""
+    count = len(found.draws.log_density)
+    snr = np.full(count, np.inf) if found.snr is None else found.snr
+    # Without a stated floor, the faintest shows where the file was cut.
+    floor = floor or (0.0 if found.snr is None else np.floor(10 * snr.min()) / 10)
+    header |= {"total_generated": float(found.total_generated or 0), "snr_floor": floor}
+    if found.observing_time_yr:
+        header["observing_time_yr"] = found.observing_time_yr
+    catalogs.write_injections(output, [(found.draws, snr)], header)
+    return f"{count} found injections of {found.total_generated:g}"
+
+
+def export_catalog(events_file: Path, injections_file: Path, pipeline: str, folder: Path) -> None:
+    for name in "events.h5", "injections.h5":
+        check_output(folder / name, events_file, injections_file)
+    events = EventsFile(events_file)
+    injections = catalogs.read_injections(injections_file, events.snr_cut)
+    blocks = catalogs.injection_blocks(injections_file)
+    snr = np.concatenate([snr[snr > events.snr_cut] for _, snr in blocks])
+    catalogs.observing_time(events, injections)
+    catalogs_out.WRITERS[pipeline](events, injections, snr, folder)
+
+
+def export_posterior(path: Path, form: str, output: Path) -> None:
+    posterior = Posterior.read(path)
+    if not posterior.converged:
+        raise UserError(f"{path} is a fit that failed, and has no samples; mend its cause first")
+    if not all(re.fullmatch(NAME_OF_PARAMETER, name) for name in posterior.samples):
+        raise UserError(f"{path} has a parameter without a plain name; make it again")
+    with replacing(output) as partial:
+        samples = {name: posterior.samples[name] for name in ordered(posterior.samples)}
+        posteriors_out.WRITERS[form](samples, partial)
+
+
+def submit(
+    path: Path, public: Path, cut: float, team: str, method: str, renames: Mapping[str, str],
+    fixed: Mapping[str, float], output: Path,
+) -> Posterior:  # fmt: skip
+    """Bind an outside team's posterior to the challenge."""
+    for option, word in ("--team", team), ("--method", method):
+        if not re.fullmatch(NAME_PATTERN, word):
+            raise UserError(f"{option} {word!r}: use up to 40 letters, digits, - and _")
+    for name in filter(None, [*renames.values(), *fixed]):
+        if not re.fullmatch(NAME_OF_PARAMETER, name):
+            raise UserError(f"{name!r} is no parameter's name; use letters, digits and _")
+    challenge = Challenge.read(public)
+    with hdf5.reading(public / OBSERVATIONS, "observations") as file:
+        snr = file["snr"][:]
+        catalogs.check_cut(cut, file.attrs["snr_floor"], snr)
+    samples = read_hyperposterior(path, KNOWN_PARAMETERS, renames)
+    table = np.array(list(samples.values()))
+    if table.shape[1] < MIN_SAMPLES or not np.ptp(table, axis=1).any():
+        raise UserError(f"{path} has under {MIN_SAMPLES} effective samples; sample for longer")
+    proper = {name.lower(): name for name in KNOWN_PARAMETERS if name not in samples}
+    for spelt, value in fixed.items():
+        if not (name := proper.get(spelt.lower(), "")):
+            raise UserError(f"--fixed {spelt}: choose from {', '.join(proper.values())}")
+        try:
+            check_value(name, value, KNOWN_PARAMETERS[name])
+        except ValueError as error:
+            raise UserError(f"--fixed: {error}") from None
+        samples[name] = np.full(table.shape[1], value)
+    entry = make_entry(samples, challenge, cut, int(np.sum(snr > cut)), team, method)
+    entry.attributes["inputs"] = {"posterior": sha256(path)}
+    entry.write(output)
+    return entry

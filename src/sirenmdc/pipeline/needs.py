@@ -1,0 +1,130 @@
+"""What each job, and a whole run, needs. All of it follows from public numbers."""
+
+import shutil
+import sys
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sirenmdc.blinding.challenge import OBSERVATIONS, Layout
+from sirenmdc.blinding.fiducial import source_ceiling
+from sirenmdc.choices import Backend, Method, Sampler
+from sirenmdc.config.fits import FitSettings
+from sirenmdc.config.schema import Config
+from sirenmdc.detector.network import NETWORKS, typical_snr
+from sirenmdc.errors import UserError
+from sirenmdc.inference.blocks import BYTES_A_SAMPLE, held_samples, working_bytes
+from sirenmdc.io import hdf5
+
+_CUTS = [1, 8, 20, 33, 47, 60, 75, 750]
+_SHARES = [1, 0.91, 0.5, 0.25, 0.13, 0.077, 0.045, 1e-4]
+"""Of the sources that pass those cuts in et-2l, at the paper-like point."""
+_BYTES_AN_INJECTION, _BYTES_A_FITTED_EVENT, _BYTES_A_SOURCE = 20, 2000, 500
+
+
+class Need(NamedTuple):
+    """About three times what one slow core takes, or a fit's several."""
+
+    gb: float
+    minutes: float
+
+    def mem_mb(self, attempt: int) -> int:
+        return ceil(1000 * self.gb * 1.5 ** (attempt - 1))
+
+    def runtime(self, attempt: int) -> str:
+        """With its unit, since Snakemake takes a bare number for minutes here and seconds there."""
+        return f"{ceil(self.minutes * 2 ** (attempt - 1))}m"
+
+
+@dataclass(frozen=True)
+class Needs:
+    config: Config
+    root: Path
+
+    def events(self, cut: float) -> float:
+        """Counted once the challenge is sealed, and until then estimated."""
+        path = Layout(self.root).public / OBSERVATIONS
+        if not path.exists():
+            return source_ceiling(self.config) * self._share(cut)
+        with hdf5.reading(path, "observations") as file:
+            return int(np.sum(file["snr"][:] > cut))
+
+    def found(self, cut: float) -> float:
+        return self.config.injections.count * self._share(cut) ** 0.5
+
+    def light(self) -> Need:
+        return Need(1.5 + 2e-6 * source_ceiling(self.config), 10)
+
+    def detector(self) -> Need:
+        return Need(4, 90 if self.config.snr.backend == Backend.GWFAST else 15)
+
+    def snr(self, n_shards: int) -> Need:
+        each = 0.02 if self.config.snr.backend == Backend.GWFAST else 0.002
+        return Need(self.light().gb + 1.5, 10 + each * source_ceiling(self.config) / n_shards / 60)
+
+    def observe(self) -> Need:
+        each = 0.6 if self.config.snr.backend == Backend.GWFAST else 0.01
+        fishers = self.events(self.config.snr_floor) * (self.config.pe.model != "calibrated")
+        return Need(self.light().gb + 1.5 + 2e-5 * fishers, 10 + each * fishers / 60)
+
+    def inject(self, n_shards: int = 1) -> Need:
+        return Need(2, 10 + 1e-7 * self.config.injections.count / n_shards)
+
+    def catalog(self, cut: float) -> Need:
+        pe = self.config.pe
+        each = (10 if pe.sampler == "emcee" else 0.003) + 4e-6 * pe.samples
+        return Need(2 + 1e-5 * pe.samples, 10 + each * self.events(cut) / 60)
+
+    def fit(self, cut: float, settings: FitSettings) -> Need:
+        events = self.events(cut)
+        samples, sizes = events * self.config.pe.samples, (events, self.found(cut))
+        held = min(samples, held_samples(self.config.memory_gb, *sizes))
+        is_latent = settings.method == Method.LATENT
+        memory = working_bytes(*sizes) + BYTES_A_SAMPLE * held + 50_000 * events * is_latent
+        minutes = (15 + 1e-3 * events + 2e-7 * samples) * (1 if settings.method == Method.MC else 3)
+        minutes *= (1 if settings.sampler in (Sampler.SMC, Sampler.NUTS) else 5) * (
+            1 if settings.compress else 30
+        )
+        return Need(1 + memory / 1e9, min(minutes * max(settings.effective_samples / 1000, 1), 720))
+
+    def report(self) -> Need:
+        return Need(2 + 4 * self._fitted_bytes() / 1e9, 15)
+
+    def universes(self, count: int) -> Need:
+        """Of an audit's or a calibration's job, which holds each of its universes whole."""
+        cut = self.config.snr_cuts[0]
+        memory = 40 * self.events(cut) * self.config.pe.samples + working_bytes(0, self.found(cut))
+        return Need(1 + memory / 1e9, count * (10 + 2 * self.catalog(cut).minutes))
+
+    def check_disk(self) -> None:
+        """Refuse a run whose remaining files will not fit, and give the estimate of a large one."""
+        config, root = self.config, self.root
+        # Injections are twice on disk while their shards are merged.
+        sizes = {
+            "public": 3 * _BYTES_A_SOURCE * source_ceiling(config),
+            "injections/injections.h5": 2 * _BYTES_AN_INJECTION * self.found(config.snr_floor),
+            "submission.zip": 2 * self._fitted_bytes(),
+        }
+        for cut in config.snr_cuts:
+            samples = self.events(cut) * config.pe.samples
+            sizes[f"catalogs/snr{cut:.12g}/events.h5"] = BYTES_A_SAMPLE * samples
+        needed = sum(size for name, size in sizes.items() if not (root / name).exists()) / 1e9
+        root.mkdir(parents=True, exist_ok=True)
+        free = shutil.disk_usage(root).free / 1e9
+        words = (
+            f"this run will write about {needed:.1f} GB, and {root.resolve()} has {free:.1f} free"
+        )
+        if needed > free:
+            raise UserError(f"{words}; make room, raise the lowest cut, or lower pe.samples")
+        if needed > 1:
+            print(f"note: {words}", file=sys.stderr)
+
+    def _fitted_bytes(self) -> float:
+        return _BYTES_A_FITTED_EVENT * sum(self.events(fit.snr_cut) for fit in self.config.fits)
+
+    def _share(self, cut: float) -> float:
+        as_in_et = cut * typical_snr(NETWORKS["et-2l"]) / typical_snr(self.config.detectors)
+        return float(np.exp(np.interp(np.log(as_in_et), np.log(_CUTS), np.log(_SHARES))))
