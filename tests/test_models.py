@@ -36,12 +36,16 @@ def test_distances_match_astropy(values):
         3: (FlatWCDM, FlatwCDM),
         4: (FlatW0Wa, Flatw0waCDM),
     }[len(values)]
-    ours, theirs = Cosmology(expansion(*values)), peer(**dict(zip(expansion.parameters(), values, strict=True)))
+    ours, theirs = (
+        Cosmology(expansion(*values)),
+        peer(**dict(zip(expansion.parameters(), values, strict=True))),
+    )
     distance = theirs.luminosity_distance(Z).to_value("Gpc")
     volume = 4 * np.pi * theirs.differential_comoving_volume(Z).to_value("Gpc3/sr")
     ends = [theirs.luminosity_distance(Z * (1 + step)).to_value("Gpc") for step in (1e-3, -1e-3)]
     assert ours.luminosity_distance(Z) == pytest.approx(distance, rel=1e-6)
     assert ours.redshift(distance) == pytest.approx(Z, rel=1e-6)
+    assert ours.redshift(distance, quick=True) == pytest.approx(Z, rel=3e-5)
     assert ours.volume_element(Z, distance) == pytest.approx(volume, rel=1e-6)
     assert ours.distance_slope(Z, distance) == pytest.approx(np.subtract(*ends) / (2e-3 * Z), 1e-5)
     assert ours.expansion.hubble(Z) == pytest.approx(theirs.H(Z).value, rel=1e-9)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from sirenmdc.choices import Method, Sampler
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import check_output
-from sirenmdc.pipeline.devices import announce
+from sirenmdc.pipeline.devices import announce, share_machine
 
 Output = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
 EventsOption = Annotated[Path, Option(metavar="E.h5", help="Posterior samples of the events.")]
@@ -31,6 +31,7 @@ def catalog(
     from sirenmdc.pipeline.catalog import make_catalog
 
     check_output(out, *public.glob("*"))
+    share_machine(1)
     make_catalog(public, cut, out, min(cpu_count(), 8), samples=samples, seed=seed)
     announce("catalog")
 
@@ -84,6 +85,8 @@ def fit(
     variant: Annotated[str | None, Option(metavar="NAME", help="One of the config's.")] = None,
 ) -> None:
     """Sample the posterior of the hyperparameters. Run it again to resume."""
+    from joblib import cpu_count
+
     from sirenmdc.config.loading import load_or_default
 
     check_output(out, events, injections, *filter(None, [config]))
@@ -91,6 +94,7 @@ def fit(
     settings = loaded.of_fit(method.value, variant)
     settings = settings.with_sampler(sampler.value if sampler else settings.sampler)
 
+    share_machine(cpu_count())
     from sirenmdc.pipeline.fitting import fit_files
 
     with fit_files(events, injections, settings, out, variant, loaded.memory_gb) as posterior:

@@ -28,11 +28,11 @@ def compress(
 
     `fineness` multiplies the number of nodes.
     """
-    tables, each = build_tables(points, full.grid), fineness * max(32, 20_000 / len(events))
+    tables, each = build_tables(points, full.grid), fineness * max(32, 12_000 / len(events))
     blocks = full.events.sorted_subsets(events)
     parts, sums = zip(*(thin(one, tables, each * one.n_groups, rng) for one in blocks), strict=True)
     samples, event_sums = Blocks.whole(Nodes.join(parts)), np.hstack(sums)
-    injections, found = thin(full.injections, tables, fineness * max(12 * len(events), 12_000), rng)
+    injections, found = thin(full.injections, tables, fineness * max(12 * len(events), 8000), rng)
     per_found = np.divide(event_sums, found, out=np.zeros(event_sums.shape), where=found > 0)
     return MonteCarlo(
         samples,

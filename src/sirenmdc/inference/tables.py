@@ -105,7 +105,15 @@ def _build(point: Array, low: float, high: float, size: int, model: Model) -> Ta
     units = jnp.array(list(map(_unit, factors)))
     *masses, along = (factor / unit for factor, unit in zip(factors, units, strict=True))
     distances = jnp.stack([jnp.log((1 + z) * m_low), along])
-    return Tables(_cells(jnp.stack(masses)), _cells(distances), mass_scale, start, distance_scale, jnp.log(m_low), units.prod())
+    return Tables(
+        _cells(jnp.stack(masses)),
+        _cells(distances),
+        mass_scale,
+        start,
+        distance_scale,
+        jnp.log(m_low),
+        units.prod(),
+    )
 
 
 @_for_many_points
@@ -125,7 +133,7 @@ def _along_distance(population: Population, low: float, high: float, size: int) 
     scale = (size - 3) / (high - low + 1e-3)
     start = low - 0.5 / scale
     distance = jnp.exp(start + np.arange(size) / scale)
-    z = population.cosmology.redshift(distance)
+    z = population.cosmology.redshift(distance, quick=size <= 512)
     return start, scale, z, population.distance_factor(z, distance)
 
 

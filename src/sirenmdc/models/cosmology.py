@@ -13,6 +13,7 @@ _C_IN_GPC_KM_S_MPC = 299.792458
 _NODES, _WEIGHTS = gauss_legendre(20)
 _STEP = 1e-4
 _Z_KNOTS = np.geomspace(1e-6, 2 * Z_MAX, 256)
+_FEW_KNOTS = np.geomspace(1e-4, 2 * Z_MAX, 52)
 
 
 class Cosmology(NamedTuple):
@@ -44,12 +45,16 @@ class Cosmology(NamedTuple):
         growth = (1 + z) * ratio(z) * _C_IN_GPC_KM_S_MPC / self.expansion.hubble(z)
         return distance * (1 / (1 + z) + drift) + growth
 
-    def redshift(self, distance: Array) -> Array:
-        """Cubic Hermite interpolation of ln z in ln dL, continued straight past its knots."""
+    def redshift(self, distance: Array, *, quick: bool = False) -> Array:
+        """Cubic Hermite interpolation of ln z in ln dL, continued straight past its knots.
+
+        It is good to 1e-6, or if `quick` to 3e-5 above z = 1e-4.
+        """
+        z = _FEW_KNOTS if quick else _Z_KNOTS
         xp = namespace(distance, *self.expansion, *self.propagation)
-        knots = self.luminosity_distance(_Z_KNOTS)
-        x, y = xp.log(knots), xp.log(_Z_KNOTS)
-        slope = knots / (_Z_KNOTS * self.distance_slope(_Z_KNOTS, knots))
+        knots = self.luminosity_distance(z)
+        x, y = xp.log(knots), xp.log(z)
+        slope = knots / (z * self.distance_slope(z, knots))
         wanted = xp.log(distance)
         inside = xp.clip(wanted, x[0], x[-1])
         i = xp.clip(xp.searchsorted(x, inside) - 1, 0, len(x) - 2)

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from joblib import cpu_count
 
 from sirenmdc.arrays import Array, float64
 from sirenmdc.choices import Method
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.errors import UserError
 from sirenmdc.io.catalogs import Draws, EventsFile, Injections, read_injections
-from sirenmdc.pipeline.devices import peak_gb
+from sirenmdc.pipeline.devices import peak_gb, share_machine
 from sirenmdc.randomness import generator
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ def _measure(subject: Subject, settings: FitSettings, size: int) -> tuple:
     from sirenmdc.inference.run import Run
     from sirenmdc.inference.target import FitError
 
+    share_machine(cpu_count())
     events, share = EventsFile(subject.events, size), size / len(EventsFile(subject.events))
     found, total, _ = read_injections(subject.injections, events.snr_cut)
     count, share = len(found.log_density), max(share, _FEWEST_INJECTIONS / len(found.log_density))

@@ -1,10 +1,24 @@
 """Which device does the heavy work, and in how much memory."""
 
+import os
 import resource
 import sys
 
 from sirenmdc.choices import Backend
 from sirenmdc.errors import UserError
+
+
+def share_machine(threads: int) -> None:
+    """For a process of ours, before JAX's first work.
+
+    Our threads each run small programs. XLA's own would double their cost in handing parts around.
+    """
+    os.environ.setdefault("PJRT_NPROC", str(max(1, threads // 4)))
+    # Or the first job would take most of a card that others share.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")
+    if jax := sys.modules.get("jax"):
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 
 def device() -> str:

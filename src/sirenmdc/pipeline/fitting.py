@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,6 +56,8 @@ def fit_files(
         run = Run.start(settings.seed, checkpoints / key, progress, common)
         events = EventsFile(events_file)
         progress.set_description(f"{label}, S/N > {events.snr_cut:g}", refresh=False)
+        if (checkpoints / key).exists():
+            print(f"{label}, S/N > {events.snr_cut:g}: resuming", file=sys.stderr, flush=True)
         attributes: dict[str, Any] = {
             "method": settings.method,
             "variant": variant or "",

@@ -1,6 +1,5 @@
 """What every script of the workflow starts with."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,8 +22,7 @@ def _asks_for_gpu(resources: Any) -> bool:
 @contextmanager
 def job(snakemake: Any, *, heavy: bool = False) -> Iterator[Config]:
     """A heavy job uses JAX's device, and says which."""
-    # Or the first job would take most of a card that others share.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    devices.share_machine(snakemake.threads)
     if numba := sys.modules.get("numba"):
         numba.set_num_threads(min(snakemake.threads, numba.get_num_threads()))
     with one_line_errors():

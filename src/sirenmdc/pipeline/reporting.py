@@ -57,5 +57,7 @@ def _write(submission: Submission, opened: Unblinding | None, folder: Path) -> P
     )
     if opened:
         truth = opened.truth
-        story = replace(story, truth=truth.values, sources=truth.sources, sealed_curves=truth.curves)
+        story = replace(
+            story, truth=truth.values, sources=truth.sources, sealed_curves=truth.curves
+        )
     return write_report(story, provenance, folder)

@@ -35,7 +35,9 @@ usual = bounds | {
 
 def save(label: str, columns: dict, priors: dict, extension: str) -> None:
     table, priors = pd.DataFrame(columns), bilby.core.prior.PriorDict(priors)
-    result = bilby.result.Result(label, ".", search_parameter_keys=[*priors], priors=priors, posterior=table, meta_data={})
+    result = bilby.result.Result(
+        label, ".", search_parameter_keys=[*priors], priors=priors, posterior=table, meta_data={}
+    )
     result.outdir = "."
     result.save_to_file(f"{label}.{extension}", overwrite=True, extension=extension)
 

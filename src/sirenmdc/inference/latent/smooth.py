@@ -59,7 +59,7 @@ class Smoothing(NamedTuple):
         splines = slices.tabulate(population.mass, _SLICES, blurred)
 
         distance = np.exp(np.linspace(*self.distances[:3]))
-        z = population.cosmology.redshift(distance)
+        z = population.cosmology.redshift(distance, quick=True)
         along = jnp.stack([jnp.log1p(z), jnp.log(population.distance_factor(z, distance) + 1e-100)])
         low, high, size, _ = self.distances
         axes = jnp.array([log_mass[0], 1 / width, low, (size - 1) / (high - low)], jnp.float32)
