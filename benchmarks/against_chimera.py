@@ -3,15 +3,17 @@
 python benchmarks/against_chimera.py CHALLENGE_DIR [--cut 60]
 
 The challenge must have its mc fit. Every side is warm, has all cores, and is timed at draws of that
-posterior. CHIMERA runs with its defaults, in an environment that uv builds for it.
+posterior. CHIMERA runs with its defaults and its own loaders, in an environment that uv builds.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from uv import find_uv_bin
@@ -23,6 +25,7 @@ from sirenmdc.inference.tables import BATCH, BUILT_AT_ONCE
 from sirenmdc.io.catalogs import read_events, read_injections
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import NAMES
+from sirenmdc.pipeline.exchanging import export_catalog
 
 CHIMERA = "chimera-gw==2.0.0"
 
@@ -30,32 +33,48 @@ CHIMERA = "chimera-gw==2.0.0"
 def seconds(likelihood: Callable, points: np.ndarray, size: int, repeats: int) -> float:
     """The median time for a point, in calls of `size` points each, after one call to compile."""
     times = []
-    for batch in points[: size * (repeats + 1)].reshape(repeats + 1, size, -1):
+    for batch in np.resize(points, (repeats + 1, size, points.shape[1])):
         began = time.perf_counter()
         likelihood(batch)
         times.append((time.perf_counter() - began) / size)
     return float(np.median(times[1:]))
 
 
-def chimera(files: list[Path], points: np.ndarray) -> dict[str, list[float]]:
-    isolated = ["run", "--quiet", "--isolated", "--no-project", "--with", CHIMERA]
-    command = [find_uv_bin(), *isolated, Path(__file__).with_name("chimera_side.py"), *files]
+def chimera(
+    files: list[Path], points: np.ndarray, *, on_gpu: bool = False
+) -> dict[str, list[float]]:
+    packages = [f"--with={package}" for package in (CHIMERA, *["jax[cuda12]"] * on_gpu)]
+    command = [find_uv_bin(), "run", "--quiet", "--isolated", "--no-project", *packages]
     question = json.dumps([dict(zip(NAMES, point, strict=True)) for point in points]).encode()
-    done = subprocess.run(command, input=question, stdout=subprocess.PIPE, check=True)
+    with TemporaryDirectory() as folder:
+        export_catalog(*files, "chimera", Path(folder))
+        command += [Path(__file__).with_name("chimera_side.py"), folder]
+        settings = os.environ | {"CHIMERA_ENABLE_GPU": str(on_gpu).lower()}
+        done = subprocess.run(
+            command, input=question, stdout=subprocess.PIPE, check=True, env=settings
+        )
     return json.loads(done.stdout)
+
+
+def draws(root: Path, cut: str) -> tuple[list[Path], np.ndarray]:
+    """A catalogue's two files, and its mc fit's samples in a random order."""
+    samples = Posterior.read(root / f"fits/snr{cut}/mc/posterior.h5").samples
+    points = np.random.default_rng(0).permutation(np.column_stack([samples[k] for k in NAMES]))
+    return [root / f"catalogs/snr{cut}/events.h5", root / "injections/injections.h5"], points
+
+
+def spread(difference: np.ndarray) -> str:
+    return f"rms {difference.std():.3f}, at most {abs(difference - difference.mean()).max():.3f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("challenge", type=Path)
     parser.add_argument("--cut", default="60")
+    parser.add_argument("--points", type=int, default=6, help="at which CHIMERA is called")
     options = parser.parse_args()
-    root, rng = options.challenge, np.random.default_rng(0)
-    files = [root / f"catalogs/snr{options.cut}/events.h5", root / "injections/injections.h5"]
-    samples = Posterior.read(root / f"fits/snr{options.cut}/mc/posterior.h5").samples
-    points = rng.permutation(np.column_stack([samples[name] for name in NAMES]))
-
-    theirs = chimera(files, points[:6])
+    (files, points), rng = draws(options.challenge, options.cut), np.random.default_rng(0)
+    theirs = chimera(files, points[: options.points])
     peer = np.median(theirs["seconds"][1:])
     print(f"CHIMERA: {1e3 * peer:.0f} ms a call")
 
@@ -68,9 +87,11 @@ def main() -> None:
         for name, estimator in ("kde", KernelDensity), ("mc", MonteCarlo):
             full = estimator.of(events, injections, kernel)
             show(f"full {name}, {kernel}", seconds(full, points, 1, repeats))
+            ours = full(points[: options.points]).log_likelihood
+            print(
+                f"  less CHIMERA in ln L, about the mean: {spread(ours - theirs['log_likelihood'])}"
+            )
     print(f"{full.n_events} events, {full.events.size} samples, {full.injections.size} injections")
-    difference = full(points[:6]).log_likelihood - theirs["log_likelihood"]
-    print(f"mc less CHIMERA in ln L: mean {difference.mean():.2f}, rms {difference.std():.2f}")
 
     compressed = compress(full, np.arange(full.n_events), points[-BATCH:], 1, rng)
     show("during sampling", seconds(compressed, points, BUILT_AT_ONCE, 20))

@@ -90,7 +90,7 @@ def compare(fits: list[Posterior]) -> None:
         numbers["effective_samples"] = fit.diagnostics["effective_samples"].min()
         print(f"{label(fit)}: {fit.attributes['n_events']} events,", end=" ")
         print(
-            f"{fit.attributes['wall_time_s']:.0f} s;",
+            f"{fit.attributes['wall_time_s']:.0f} s; {fit.attributes['peak_gb']:.1f} GB;",
             *(f"{k} {v:.4g};" for k, v in numbers.items()),
         )
     for first, second in combinations([fit for fit in fits if fit.variant != FIXED_OM0], 2):

@@ -1,4 +1,4 @@
-"""CHIMERA's half of against_chimera.py. It runs in CHIMERA's environment."""
+"""CHIMERA's half of against_chimera.py. It runs in CHIMERA's environment, on exported files."""
 
 import json
 import sys
@@ -6,28 +6,17 @@ import time
 
 import CHIMERA
 import h5py
-import jax.numpy as jnp
+import jax
 import numpy as np
-from CHIMERA.data import theta_inj_det, theta_pe_det
+from CHIMERA.data import load_gw_pe_samples, load_injection_data
 
-COORDINATES = {"m1det": "mass_1_det", "m2det": "mass_2_det", "dL": "luminosity_distance"}
 RENAMED = {"lambda_g": "lambda_peak", "z_p": "zp"}
 
-with h5py.File(sys.argv[1]) as file:
-    shape, cut, years = (
-        (len(file["offsets"]) - 1, -1),
-        *map(file.attrs.get, ("snr_cut", "observing_time_yr")),
-    )
-    columns = {
-        k: jnp.asarray(file[name][:].reshape(shape), float) for k, name in COORDINATES.items()
-    }
-    prior = jnp.exp(jnp.asarray(file["log_prior"][:].reshape(shape), float))
-    events = theta_pe_det(**columns, pe_prior=prior)
-with h5py.File(sys.argv[2]) as file:
-    found, total = file["snr"][:] > cut, float(file.attrs["total_generated"])
-    columns = {k: jnp.asarray(file[name][:][found], float) for k, name in COORDINATES.items()}
-    density = jnp.exp(jnp.asarray(file["log_draw_density"][:][found], float))
-    injections = theta_inj_det(**columns, p_draw=density)
+files = f"{sys.argv[1]}/events.h5", f"{sys.argv[1]}/injections.h5"
+events = load_gw_pe_samples(files[0], ["m1det", "m2det", "dL", "pe_prior"])
+injections = load_injection_data(files[1])
+with h5py.File(files[0]) as first, h5py.File(files[1]) as second:
+    years, total = first.attrs["observing_time_yr"], float(second.attrs["total_generated"])
 
 points = [{RENAMED.get(k, k): v for k, v in point.items()} for point in json.load(sys.stdin)]
 cosmology = CHIMERA.cosmo.flrw(z_max=100.0)
@@ -43,5 +32,4 @@ for point in points:
     began = time.perf_counter()
     values.append(float(np.asarray(likelihood(**point))))
     times.append(time.perf_counter() - began)
-    print(f"CHIMERA: {times[-1]:.2f} s", file=sys.stderr)
-print(json.dumps({"log_likelihood": values, "seconds": times}))
+print(json.dumps({"log_likelihood": values, "seconds": times, "device": jax.default_backend()}))

@@ -245,3 +245,29 @@ def test_chimeras_injections_need_their_frame(cli, imported, tmp_path):
     np.testing.assert_allclose(
         found.log_density, log_density - np.log((1 + z) ** 2 * slope), atol=1e-3
     )
+
+
+def test_a_samplers_table_is_weighted_and_its_own_prior_is_not_taken_for_ours(
+    cli, imported, tmp_path
+):
+    table = pd.DataFrame(
+        {"mass_1": 20, "mass_1_det": [36, 38, 35], "mass_2_det": 30, "weights": [3, 0, 1]}
+    )
+    table = table.assign(luminosity_distance_Mpc=500, log_prior=-40, log_likelihood=9, event="GW1")
+    table.to_csv(path := tmp_path / "a.csv")
+    options = "--prior", "flat", "--distance-unit", "gpc"
+    mass, _, distance, log_prior = read_events(imported(path, *options)).samples
+    assert [*mass, *distance, *np.exp(-log_prior)] == pytest.approx([36, 35, 0.5, 0.5, 1.5, 0.5])
+    options += "--out", tmp_path / "other.h5"
+    assert cli("import", path, *options, "--far", 2).is_refusal("--far does not apply")
+    table.assign(event=["GW1", "GW1", "GW2"]).to_csv(path)
+    assert cli("import", path, *options).is_refusal("several events")
+
+
+def test_catalogues_imported_apart_can_be_merged(cli, imported, data, tmp_path):
+    files = data / "peers/pesummary.h5", data / "peers/bilby-plain.json"
+    assert cli("import", *files, "--prior=dl2", "--out", tmp_path / "x").is_refusal(
+        "unlike --prior"
+    )
+    first = imported(files[0], "--label", "c01:test").rename(tmp_path / "first.h5")
+    assert EventsFile(imported(first, files[1])).names == ["pesummary", "bilby-plain"]

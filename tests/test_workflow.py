@@ -116,6 +116,10 @@ def test_kills_do_not_redraw(tiny):
     assert tiny.truth.values == {name: tiny.first_draw[name] for name in NAMES}
 
 
+def test_no_temporary_file_is_left(tiny):
+    assert [path.name for path in (tiny.root / "injections").iterdir()] == ["injections.h5"]
+
+
 def test_no_truth_is_left_readable(tiny):
     assert tiny.secret_mode == 0o700
     assert not (tiny.root / "secret").exists()

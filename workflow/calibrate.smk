@@ -35,7 +35,7 @@ rule trials:
         settings.model_dump(
             include={"observing_time_yr", "snr_cuts", "methods", "seed", "pe", "priors", "fit"}
         ),
-        settings.fiducial.model,
+        settings.of_fit(settings.methods[0]).plain(),
     threads: FIT_THREADS
     resources:
         **asks(lambda _: NEEDS.universes(BATCH)),

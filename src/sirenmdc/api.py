@@ -60,7 +60,10 @@ class Likelihood:
 
         if method not in list(Method):
             raise UserError(f"there is no method {method!r}; choose from {', '.join(Method)}")
-        self.method, self.model, self.names = method, model, model.names
+        try:
+            self.method, self.model, self.names = method, model, model.names
+        except ValueError as error:
+            raise UserError(str(error)) from None
         self._full = ESTIMATORS[method].of(events, injections, model=model, memory_gb=memory_gb)
 
     @classmethod

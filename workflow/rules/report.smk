@@ -2,19 +2,18 @@ from sirenmdc.blinding.entries import entry_files
 from sirenmdc.io import bench
 from sirenmdc.io.files import sha256
 
-ENTRIES = entry_files(Path())
 
 
 rule freeze:
     input:
         fits=[f"{fit.folder}/posterior.h5" for fit in settings.fits],
-        entries=list(ENTRIES),
+        entries=lambda _: list(entry_files(Path())),
         bench=[bench.FILE_NAME] if Path(bench.FILE_NAME).exists() else [],
     output:
         "submission.zip",
     params:
         # A copied file can keep an old date.
-        *map(sha256, ENTRIES.values()),
+        lambda _: list(map(sha256, entry_files(Path()).values())),
     resources:
         **asks(lambda _: NEEDS.report()),
     conda:

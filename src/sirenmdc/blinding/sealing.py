@@ -31,7 +31,10 @@ from sirenmdc.io.files import locked, sha256, sync, write_bytes
 def locked_settings(config: Config) -> dict[str, Any]:
     """What may not change after the draw. Keys count by their fingerprints, wherever they lie."""
     fingerprints = {keys.fingerprint(keys.read_public(p)) for p in config.custodian.public_key}
-    return config.generation() | {"custodian.public_key": sorted(fingerprints)}
+    # A user's own model counts by its code too, until sealing has no more use for it.
+    code = {"fiducial.model's code": config.fiducial.simulated.hashes()}
+    own = {} if config.fiducial.simulated.is_built_in else code
+    return config.generation() | own | {"custodian.public_key": sorted(fingerprints)}
 
 
 def commit(config: Config, layout: Layout, observed: Path) -> None:

@@ -47,7 +47,10 @@ def bench(
     for one in fits:
         one.check_installed()
     subject, rows = Subject(counts[most], injections, settings.memory_gb), []
+    earlier = []
     if calls_only:
+        if (folder / FILE_NAME).exists():
+            earlier = [r for r in zip(*Bench.read(folder / FILE_NAME), strict=True) if r[3] > 0]
         fitted = Posterior.read(folder / "fits" / counts[most].parent.name / "mc/posterior.h5")
         if set(fitted.samples) != set(fits[0].priors):
             raise UserError("the mc fit failed, or is of another model; give its --config")
@@ -58,4 +61,8 @@ def bench(
     for row in measurements(subject, fits, sizes):
         rows.append(row)
         print(f"{row[0]:8}{row[1]:8}{1e3 * row[2]:12.3g}{row[3]:10.0f}{row[4]:10.1f}", flush=True)
-        Bench(*map(np.array, zip(*rows, strict=True))).write(folder / FILE_NAME, {})
+        # A whole fit's row took long, and one of calls alone does not replace it.
+        kept = {one[:2]: one for one in [*rows, *earlier]}
+        Bench(*map(np.array, zip(*sorted(kept.values()), strict=True))).write(
+            folder / FILE_NAME, {}
+        )

@@ -37,14 +37,15 @@ def import_(
         float | None, Option(min=1e-9, help="In years; LVK injections bring their own.")
     ] = None,
     snr_cut: Annotated[
-        float, Option(min=0, help="That events or injections passed, if a cut selected them.")
-    ] = 0.0,
+        float | None,
+        Option(min=0, help="That events or injections passed, if a cut selected them."),
+    ] = None,
     far: Annotated[
-        float, Option(min=1e-30, help="An LVK injection is found below this, per year.")
-    ] = 1.0,
+        float | None, Option(min=1e-30, help="An LVK injection is found below this; 1 a year.")
+    ] = None,
     snr_threshold: Annotated[
-        float, Option(min=0, help="Or above this, if no search was run on it.")
-    ] = 10.0,
+        float | None, Option(min=1e-9, help="Or above this, if no search saw it; 10.")
+    ] = None,
     total_generated: Annotated[
         float | None, Option(min=1, help="For injections whose file does not say.")
     ] = None,
@@ -58,11 +59,10 @@ def import_(
     from sirenmdc.pipeline.exchanging import import_files
 
     check_output(out, *files)
-    of_events = events_in.Options(
-        label, Stated.from_option(prior) if prior else None, distance_unit
-    )
-    of_injections = injections_in.Options(far, snr_threshold, total_generated, frame)
-    print(f"{out}: {import_files(files, out, of_events, of_injections, observing_time, snr_cut)}")
+    stated = Stated.from_option(prior) if prior else None
+    of_events = events_in.Options(label, stated, distance_unit, len(files) == 1)
+    of_injections = injections_in.Options(far, snr_threshold, total_generated, frame, snr_cut)
+    print(f"{out}: {import_files(files, out, of_events, of_injections, observing_time)}")
 
 
 def export(

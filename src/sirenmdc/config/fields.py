@@ -1,10 +1,19 @@
 """The kinds of value that settings take, read as people type them."""
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    model_validator,
+)
 
 from sirenmdc.choices import Method
 
@@ -28,6 +37,15 @@ def respelt(mapping: Any, known: Iterable[str]) -> Any:
     return result
 
 
+def absolute(base: Path, path: Path | str) -> Path:
+    return (base / os.path.expanduser(path)).resolve()
+
+
+def from_config(path: Path | str, info: ValidationInfo) -> Path:
+    """The config's folder is the validation's context."""
+    return absolute(info.context or Path(), path)
+
+
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [] if value is None else [value]
 
@@ -46,7 +64,7 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 Lower = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Listed = BeforeValidator(_as_list)
-Optional = BeforeValidator(lambda mapping: {} if mapping is None else mapping)
+EmptyIfBlank = BeforeValidator(lambda mapping: {} if mapping is None else mapping)
 # Snakemake's YAML reader takes 5e7 for text.
 Count = Annotated[int, BeforeValidator(lambda v: float(v) if isinstance(v, str) else v)]
 Range = Annotated[tuple[float, float], AfterValidator(_rising)]

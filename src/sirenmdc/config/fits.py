@@ -12,16 +12,15 @@ from sirenmdc.config.fields import (
     FORM,
     Count,
     Cuts,
+    EmptyIfBlank,
     Lower,
     Methods,
-    Optional,
     Range,
     Section,
     respelt,
 )
 from sirenmdc.config.models import Parts, check_within, respell
 from sirenmdc.errors import UserError
-from sirenmdc.io.files import sha256
 from sirenmdc.models.marginal import Marginal
 from sirenmdc.models.registry import STANDARD, Model
 
@@ -80,7 +79,7 @@ _Prior = Annotated[
         custom_error_message="write a number, [low, high], or {mean: M, sigma: S}",
     ),
 ]
-Priors = Annotated[dict[str, _Prior], Optional]
+Priors = Annotated[dict[str, _Prior], EmptyIfBlank]
 
 
 def _not_nuts(sampler: str) -> str:
@@ -216,7 +215,7 @@ class FitSettings(NamedTuple):
     def plain(self) -> dict[str, Any]:
         """As JSON holds them. A prior is [low, high], and then a Gaussian's mean and sigma."""
         priors = {k: list(v if v.sigma < inf else v[:2]) for k, v in self.priors.items()}
-        sources = [sha256(path) for path in self.model.sources()]
+        sources = self.model.hashes()
         plain = self._asdict() | {
             "priors": priors,
             "model": self.model.public(),

@@ -1,6 +1,5 @@
 """Read settings from a file and from the command line."""
 
-import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from sirenmdc.config.custodian import PATH_KEYS
-from sirenmdc.config.fields import FORM
+from sirenmdc.config.fields import FORM, absolute
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import existing
@@ -45,19 +44,15 @@ def validate(settings: Mapping[str, Any], base: Path) -> Config:
         if isinstance(fault["input"], str | int | float) and fault["type"] != "value_error":
             cause += f", not {fault['input']!r}"
         raise UserError(f"config: {key + ': ' if key else ''}{cause}") from None
-    custodian = config.custodian.with_paths(partial(_absolute, base))
+    custodian = config.custodian.with_paths(partial(absolute, base))
     network = config.network
     if not isinstance(network, str):
-        network = [one.model_copy(update={"noise": _absolute(base, one.noise)}) for one in network]
+        network = [one.model_copy(update={"noise": absolute(base, one.noise)}) for one in network]
     return config.model_copy(update={"custodian": custodian, "network": network})
 
 
 def _is_key(part: str | int) -> bool:
     return isinstance(part, str) and not part.startswith((FORM, "[key]"))
-
-
-def _absolute(base: Path, path: Path | str) -> Path:
-    return (base / os.path.expanduser(path)).resolve()
 
 
 def _parse(text: bytes | str, origin: str) -> Any:
@@ -76,7 +71,7 @@ def _apply(settings: dict[str, Any], override: str) -> None:
     *sections, last = dotted.strip().split(".")
     value = _parse(text, f"--set {dotted}")
     if dotted.strip().lower() in PATH_KEYS and value is not None:
-        paths = [_absolute(Path(), str(p)) for p in (value if isinstance(value, list) else [value])]
+        paths = [absolute(Path(), str(p)) for p in (value if isinstance(value, list) else [value])]
         value = paths if isinstance(value, list) else paths[0]
     for section in sections:
         section = _as_spelt(section, settings)

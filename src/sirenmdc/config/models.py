@@ -1,23 +1,16 @@
 """Choosing a model, and checking settings against its parameters."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
 from sirenmdc.arrays import float64
-from sirenmdc.config.fields import respelt
+from sirenmdc.config.fields import from_config, respelt
 from sirenmdc.models.parameters import Parameter, check_value
 from sirenmdc.models.registry import Model, component
-
-
-def absolute(path: Path | str, info: ValidationInfo) -> Path:
-    """A path counts from the folder that the validation was given as its context."""
-    return ((info.context or Path()) / os.path.expanduser(path)).resolve()
 
 
 def _found(parts: dict[str, str], info: ValidationInfo) -> dict[str, str]:
@@ -26,7 +19,7 @@ def _found(parts: dict[str, str], info: ValidationInfo) -> dict[str, str]:
         if not place:
             parts[part] = attribute.lower().replace("_", "-").replace(" ", "-")
         elif place.endswith(".py"):
-            parts[part] = f"{absolute(place, info)}:{attribute}"
+            parts[part] = f"{from_config(place, info)}:{attribute}"
         component(part, parts[part])
     if not (model := Model(**parts)).is_built_in:
         _try_out(model)

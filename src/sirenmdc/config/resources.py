@@ -21,7 +21,7 @@ def preset(name: str) -> Path:
 def profile(name: str) -> Path:
     """One of ours, or the folder of a user's own."""
     ours = root() / "workflow" / "profiles"
-    for folder in ours / name.lower(), Path(name):
+    for folder in [Path(name)] if "/" in name else [ours / name.lower(), Path(name)]:
         if (folder / "config.yaml").is_file():
             return folder.resolve()
     names = ", ".join(sorted(path.name for path in ours.iterdir()))

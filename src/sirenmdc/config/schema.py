@@ -162,8 +162,10 @@ class Config(Section):
     def bounds(self) -> Bounds:
         """Where the truth may lie: in each prior's range, or the default one if it is fixed."""
         ranges = {name: prior[:2] for name, prior in self.main_priors.items() if not prior.is_fixed}
-        parameters = self.fiducial.simulated.parameters
-        return {name: ranges.get(name, parameter.prior) for name, parameter in parameters.items()}
+        return {
+            name: ranges.get(name, parameter.prior) if name in self.main_priors else parameter.valid
+            for name, parameter in self.fiducial.simulated.parameters.items()
+        }
 
     @property
     def fits(self) -> list[FitName]:

@@ -5,19 +5,19 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, model_validator
 
-from sirenmdc.config.fields import Optional, Range, Section
-from sirenmdc.config.models import Parts, absolute, check_within, respell, under
+from sirenmdc.config.fields import EmptyIfBlank, Range, Section, from_config
+from sirenmdc.config.models import Parts, check_within, respell, under
 from sirenmdc.models.registry import Model
 
 
 class Fiducial(Section):
-    values: Annotated[dict[str, float], Optional] = {}
+    values: Annotated[dict[str, float], EmptyIfBlank] = {}
     H0: Range = (60.0, 80.0)
     Om0: Range = (0.2, 0.4)
     yearly_count: Range = (1.0e5, 1.6e5)
     model: Parts = {}
-    ranges: Annotated[dict[str, Range], Optional] = {}
-    posterior: Annotated[Path, AfterValidator(absolute)] | None = None
+    ranges: Annotated[dict[str, Range], EmptyIfBlank] = {}
+    posterior: Annotated[Path, AfterValidator(from_config)] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -23,8 +23,9 @@ Tree = Mapping[str, Any]
 
 
 @contextmanager
-def opened(path: Path, columns: Sequence[str]) -> Iterator[Tree]:
-    """By its content, since names lie. Of a CSV file, those of the `columns` that it has.
+def opened(path: Path, columns: Sequence[str], words: Sequence[str] = ()) -> Iterator[Tree]:
+    """By its content, since names lie. Of a CSV file, those of the `columns` that it has,
+    as numbers, and of the `words`, as text.
 
     A fault in reading the tree becomes an error that names the file.
     """
@@ -54,7 +55,8 @@ def opened(path: Path, columns: Sequence[str]) -> Iterator[Tree]:
         else:
             from sirenmdc.io.tables import Table
 
-            yield Table(path, columns, some=True).numbers
+            table = Table(path, columns, some=True)
+            yield table.numbers | table.others(words)
     except (KeyError, IndexError, TypeError, ValueError, EOFError, BadZipFile) as error:
         raise UserError(f"{path} is damaged, or lacks part of its format: {error}") from error
     except OSError as error:

@@ -18,12 +18,13 @@ from sirenmdc.io.catalogs import Draws, first_fault
 from sirenmdc.io.hdf5 import text
 
 PER_GPC = {"gpc": 1.0, "mpc": 1000.0}
-_MASS_1 = ("mass_1", "mass_1_det", "m1_detector_frame_Msun", "m1det")
-_MASS_2 = ("mass_2", "mass_2_det", "m2_detector_frame_Msun", "m2det")
+_MASS_1 = ("mass_1_det", "mass_1_detector", "m1_detector_frame_Msun", "m1det", "mass_1")
+_MASS_2 = tuple(name.replace("1", "2") for name in _MASS_1)
 _DISTANCES = {"luminosity_distance_Mpc": "mpc", "luminosity_distance_Gpc": "gpc"}
+GROUPINGS = ("event", "event_name", "event_id", "name")
 COLUMNS = (
     *_MASS_1, *_MASS_2, *_DISTANCES, "luminosity_distance", "dL", "chirp_mass", "mass_ratio",
-    "prior", "log_prior", "weight", "weights",
+    "prior", "log_prior", "log_likelihood", "weight", "weights",
 )  # fmt: skip
 _DL2 = {"luminosity_distance": Stated.from_option("dl2"), "mass_1": Stated("Uniform")}
 _DL2["mass_2"] = Stated("Uniform")
@@ -35,6 +36,7 @@ class Options(NamedTuple):
     label: str | None = None
     prior: Stated | None = None  # of the distance
     unit: str | None = None
+    is_alone: bool = True  # only then does `prior` replace one that the file states
 
 
 class _Event(NamedTuple):
@@ -43,6 +45,7 @@ class _Event(NamedTuple):
     unit: str | None
     priors: Mapping[str, Stated] = {}
     log_prior: Array | None = None  # per unit of the file's own distance
+    weight: Array | None = None
 
 
 def read_events(path: Path, tree: Tree, options: Options) -> Iterator[tuple[str, Draws]]:
@@ -84,7 +87,7 @@ def _events(path: Path, tree: Tree, options: Options) -> Iterator[_Event]:
         arrays = *(tree[key] for key in keys), tree.get("dL_PE_prior")
         yield from _rows(name, arrays, tree.get("allNames"))
     else:
-        tables = {key: tree[key] for key in groups if set(_MASS_1) & set(tree[key])}
+        tables = {key: tree[key] for key in groups if set(COLUMNS) & set(tree[key])}
         for key, table in (tables or {name: tree}).items():
             yield _table(key, Columns(table), attribute("distance_unit", tree))
 
@@ -106,6 +109,8 @@ def _pesummary(name: str, path: Path, run: Tree, options: Options) -> _Event:
     )
     if is_reweighted and priors.get("luminosity_distance", Stated("PowerLaw")).kind == "PowerLaw":
         priors["luminosity_distance"] = Stated.from_option("source-frame")
+    if "luminosity_distance" in priors and not any("mass" in key for key in priors):
+        priors = _DL2 | priors  # The releases' merged analyses state none, and are flat.
     return _Event(name, Columns(run["posterior_samples"]), "mpc", priors)
 
 
@@ -155,7 +160,11 @@ def _table(name: str, columns: Columns, unit: Any) -> _Event:
     log_prior = _log(columns["prior"]) if "prior" in columns else columns.first("log_prior")
     if "log_prior" in columns and "log_likelihood" in columns:
         log_prior = None  # That of all a sampler's parameters, in its own coordinates.
-    return _Event(name, columns, unit and text(unit).lower(), {}, log_prior)
+    for key in (key for key in GROUPINGS if key in columns):
+        if len(np.unique(np.asarray(columns.table[key]))) > 1:
+            raise UserError(f"its column {key} names several events; give each a file of its own")
+    weight = columns.first("weights", "weight")
+    return _Event(name, columns, unit and text(unit).lower(), {}, log_prior, weight)
 
 
 def _log(density: Array) -> Array:
@@ -177,16 +186,24 @@ def _draws(event: _Event, options: Options) -> Draws:
             "no samples of detector-frame masses and distance were found; "
             "name them mass_1, mass_2 and luminosity_distance"
         )
-    if not (unit := options.unit or event.unit):
-        raise UserError("the unit of its distances is not stated; give --distance-unit Mpc or Gpc")
+    if not (unit := event.unit or options.unit):
+        raise UserError(
+            "the unit of its distances is not stated; give --distance-unit Mpc or Gpc, "
+            "or if these are injections, --total-generated"
+        )
+    given = [x for x in (mass_1, mass_2, distance, event.log_prior, event.weight) if x is not None]
+    if any(np.shape(column) != (distance.size,) for column in given):
+        raise UserError("its samples must be columns of one length; give each event its own table")
     draws = Draws(mass_1, mass_2, distance / PER_GPC[unit], np.zeros(len(distance)))
     _check(draws)
-    log_prior = _log_prior(event, draws, options.prior) + np.log(PER_GPC[unit]) * (
-        event.log_prior is not None
-    )
-    if (weight := columns.first("weights", "weight")) is not None and event.unit != "mpc":
-        log_prior = log_prior - _log(weight / weight.mean())
-    _check(draws := draws._replace(log_density=log_prior))
+    log_prior = _log_prior(event, draws, options)
+    log_prior = log_prior + np.log(PER_GPC[unit]) * (event.log_prior is not None)
+    draws = draws._replace(log_density=log_prior)
+    if event.weight is not None:
+        weight = event.weight[kept := event.weight != 0]
+        draws = Draws(*(column[kept] for column in draws))
+        draws = draws._replace(log_density=draws.log_density - _log(weight / weight.mean()))
+    _check(draws)
     return draws
 
 
@@ -195,12 +212,15 @@ def _check(draws: Draws) -> None:
         raise UserError(f"sample {fault[0]} has {fault[1]}; mend or remove it")
 
 
-def _log_prior(event: _Event, draws: Draws, option: Stated | None) -> Array:
+def _log_prior(event: _Event, draws: Draws, options: Options) -> Array:
+    option, stated = options.prior, event.priors.get("luminosity_distance")
     if event.log_prior is not None:
         if option:
             raise UserError("it has its own prior for each sample; leave out --prior")
         return event.log_prior
-    of_distance = option or event.priors.get("luminosity_distance")
+    if option and stated and not option.is_like(stated) and not options.is_alone:
+        raise UserError(f"its prior is {stated.kind}, unlike --prior; import it apart, and merge")
+    of_distance = (option or stated) if options.is_alone else (stated or option)
     of_masses = pe_priors.log_mass_prior(event.priors, *draws[:2])
     if of_distance is None or (of_masses is None and not option):
         raise UserError(f"the prior of its samples is missing; {ADVICE}")

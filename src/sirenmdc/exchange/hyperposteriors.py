@@ -1,5 +1,6 @@
 """Other pipelines' posteriors of the hyperparameters."""
 
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -38,8 +39,8 @@ OTHER_NAMES = {
 }
 """Those of icarogw, CHIMERA, gwpopulation, pymcpop-gw and gwcosmo."""
 _HELPERS = {
-    "weight": "weights",
-    "log_weight": "log_weights logwt ln_weight",
+    "weight": "weights wt",
+    "log_weight": "log_weights logweight logweights logwt log_wt logw log_w ln_weight",
     "break_fraction": "b",
     "log_10_rate": "",
 }
@@ -47,7 +48,10 @@ MAX_SAMPLES = 20_000
 
 
 def read_hyperposterior(
-    path: Path, parameters: Mapping[str, Parameter], renames: Mapping[str, str] = {}
+    path: Path,
+    parameters: Mapping[str, Parameter],
+    renames: Mapping[str, str] = {},
+    fixed: Mapping[str, float] = {},
 ) -> dict[str, Array]:
     """Samples with equal weights, of those of the parameters that the file has.
 
@@ -71,9 +75,23 @@ def read_hyperposterior(
         samples = {name: columns[theirs].ravel() for name, theirs in origins.items()}
     if len(set(map(len, samples.values()))) > 1:
         raise UserError(f"{path}: its columns differ in length; give one value of each a sample")
-    is_gwpopulation = origins.get("z_p", "").lower() == "z_peak"
+    for name, value in fixed.items():
+        if name in samples:
+            raise UserError(f"{path} has samples of {name}; leave out --fixed {name}")
+        samples[name] = np.full(max(map(len, samples.values()), default=0), value)
+    is_gwpopulation = origins.get("z_p") == "z_peak" and "z_peak" not in renames
+    if is_gwpopulation := is_gwpopulation and "kappa" in origins:
+        if "gamma" not in samples:
+            raise UserError(f"{path}: gwpopulation's kappa needs gamma; give --fixed gamma=VALUE")
+        # Our kappa under its spelling of z_p would otherwise be changed without a word.
+        print(
+            f"note: {path} has z_peak, so its kappa is read as gwpopulation's, gamma + kappa; "
+            "if it is not, give --rename z_peak=z_p",
+            file=sys.stderr,
+        )
     samples, log_weight = _in_our_conventions(samples, is_gwpopulation)
-    samples = {k: samples[k] for k in ordered(samples) if k in parameters or k in renames.values()}
+    wanted = {*parameters, *renames.values()} - set(_HELPERS)
+    samples = {name: samples[name] for name in ordered(samples) if name in wanted}
     if not any(map(len, samples.values())):
         raise UserError(f"{path} has no samples of {', '.join(parameters)}; rename its columns")
     for name, column in samples.items():

@@ -16,6 +16,7 @@ from sirenmdc.io.hdf5 import text
 from sirenmdc.models.cosmology import Cosmology
 from sirenmdc.models.expansion import FlatLCDM
 
+FAR, SNR = 1.0, 10.0
 YEAR_S = 365.25 * 86400
 _FACTORS = ("mass1_source", "mass2_source_GIVEN_mass1_source", "z")
 _SEMIANALYTIC = "semianalytic_observed_phase_maximized_snr_net"
@@ -23,10 +24,18 @@ _OBSERVED = ("observed_phase_maximized_snr_net", "observed_snr_net")
 
 
 class Options(NamedTuple):
-    far: float = 1.0  # per year
-    snr: float = 10.0  # for injections that no search has seen
+    far: float | None = None  # per year
+    snr_threshold: float | None = None  # for injections that no search has seen
     total_generated: float | None = None
     frame: str | None = None  # of CHIMERA's density
+    snr_cut: float | None = None
+
+
+def refuse_unused(path: Path, options: Any, *used: str) -> None:
+    for name, value in options._asdict().items():
+        if value is not None and name not in used:
+            option = {"unit": "distance-unit"}.get(name, name.replace("_", "-"))
+            raise UserError(f"--{option} does not apply to {path}; leave it out")
 
 
 class Found(NamedTuple):
@@ -38,27 +47,26 @@ class Found(NamedTuple):
 
 def read_injections(path: Path, tree: Tree, options: Options) -> Found | None:
     """None if the file is of no layout of injections."""
+    used = ["snr_cut"]
+    searched = options._replace(far=options.far or FAR, snr_threshold=options.snr_threshold or SNR)
     if "injections" in tree and "sampling_pdf" in Columns(tree["injections"]):
-        found = _o3(tree, options)
+        found, used = _o3(tree, searched), ["far", "snr_threshold"]
     elif "events" in tree and any(k.startswith("lnpdraw") for k in Columns(tree["events"])):
-        found = _o4(tree, options)
+        found, used = _o4(tree, searched), ["far", "snr_threshold"]
     elif "log_p_draw_nospin" in tree:
-        found = _chimera(path, tree, options)
+        found, used = _chimera(path, tree, options), ["snr_cut", "frame"]
     elif "m1d" in tree:
         draws = Draws(*(np.asarray(tree[k], float) for k in ("m1d", "m2d", "dL", "log_p_draw")))
-        found = Found(
-            draws, float(tree["Ngen"]), float(tree["Tobs"][0]) if "Tobs" in tree else None
-        )
-    elif (total := attribute("ntotal", tree)) is not None:  # icarogw's arguments
-        columns = Columns(tree)
-        distance, log_density = (
-            columns["luminosity_distance"] / 1000,
-            np.log(1000 * columns["prior"]),
-        )
-        draws = Draws(columns["mass_1"], columns["mass_2"], distance, log_density)
-        found = Found(draws, total, attribute("Tobs", tree))
+        time = float(tree["Tobs"][0]) if "Tobs" in tree else None
+        found = Found(draws, float(tree["Ngen"]), time)
+    elif "prior" in tree and (total := _scalar("ntotal", tree) or options.total_generated):
+        columns = Columns(tree)  # icarogw's arguments
+        distance, density = columns["luminosity_distance"] / 1000, 1000 * columns["prior"]
+        draws = Draws(columns["mass_1"], columns["mass_2"], distance, np.log(density))
+        found = Found(draws, total, _scalar("Tobs", tree))
     else:
         return None
+    refuse_unused(path, options, "total_generated", *used)
     found = found._replace(total_generated=options.total_generated or found.total_generated)
     if found.total_generated is None:
         raise UserError(f"{path} does not say how many were generated; give --total-generated")
@@ -69,13 +77,13 @@ def read_injections(path: Path, tree: Tree, options: Options) -> Found | None:
     return found
 
 
-def _o3(tree: Tree, options: Options) -> Found:
+def _o3(tree: Tree, options: Any) -> Found:
     group = tree["injections"]
     columns = Columns(group)
     passed = _passed([1 / options.far < columns[k] for k in columns if k.startswith("ifar")])
     if "name" in columns:  # O1 and O2 have no searches' results.
         is_searched = np.char.lower(np.asarray(group["name"]).astype("S")) == b"o3"
-        passed = np.where(is_searched, passed, columns["optimal_snr_net"] > options.snr)
+        passed = np.where(is_searched, passed, columns["optimal_snr_net"] > options.snr_threshold)
     log_density = np.log(columns["sampling_pdf"]) - np.log(columns.get("mixture_weight", 1))
     for spin in "12":
         magnitude = _magnitude(columns, spin)
@@ -87,12 +95,12 @@ def _o3(tree: Tree, options: Options) -> Found:
     return Found(draws, attribute("total_generated", group, tree), _years(group, tree))
 
 
-def _o4(tree: Tree, options: Options) -> Found:
+def _o4(tree: Tree, options: Any) -> Found:
     """Its spins are reweighted to those of the events' priors: isotropic, with even magnitudes."""
     columns = Columns(tree["events"])
     tests = [columns[k] < options.far for k in columns if re.search(r"(^|_)far(_|$)", k)]
     snr = columns.first(_SEMIANALYTIC, *_OBSERVED * (not tests))
-    passed = _passed(tests + ([] if snr is None else [snr > options.snr]))
+    passed = _passed(tests + ([] if snr is None else [snr > options.snr_threshold]))
     terms = [name for name in columns if name.startswith("lnpdraw_mass1_source_mass2_source")][:1]
     if not terms:
         spins = r"lnpdraw_spin[12]_(magnitude|polar_angle|azimuthal_angle)"
@@ -127,6 +135,10 @@ def _chimera(path: Path, tree: Tree, options: Options) -> Found:
         log_density = log_density - np.log((1 + z) ** 2 * _slope(z, distance))
     draws = Draws(columns["m1src"] * (1 + z), columns["m2src"] * (1 + z), distance, log_density)
     return Found(draws, attribute("total_generated", tree), None, columns["SNR_net"])
+
+
+def _scalar(name: str, tree: Tree) -> float | None:
+    return float(np.asarray(tree[name])) if name in tree else attribute(name, tree)
 
 
 def _passed(tests: list[Array]) -> Array:

@@ -36,6 +36,10 @@ class Stated(NamedTuple):
     power: float = 0.0
     cosmology: Cosmology | None = COSMOLOGIES["planck15"]  # None if it is not one that we know
 
+    def is_like(self, other: "Stated") -> bool:
+        first, second = (one.cosmology and tuple(one.cosmology.expansion) for one in (self, other))
+        return self[:2] == other[:2] and first == second
+
     @classmethod
     def from_option(cls, option: str) -> "Stated":
         kind, _, cosmology = option.strip().lower().partition(":")

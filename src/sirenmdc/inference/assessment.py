@@ -6,6 +6,7 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference import shifts
+from sirenmdc.inference.compression import compress
 from sirenmdc.inference.fit import Result
 from sirenmdc.inference.mc import PASS, MonteCarlo
 from sirenmdc.inference.predictive import predictive_check
@@ -15,6 +16,7 @@ from sirenmdc.inference.tables import BATCH
 from sirenmdc.io.catalogs import COORDINATES
 
 N_DRAWS = 7 * BATCH
+_MAX_NODES_AN_EVENT = 200
 
 
 def monte_carlo_shifts(full: MonteCarlo, prior: Prior, points: Array, run: Run) -> State:
@@ -62,7 +64,10 @@ def event_likelihoods(full: MonteCarlo, points: Array, run: Run) -> State:
 
 def predictions(result: Result, run: Run) -> State:
     points = result.points[_spread(len(result.points))]
-    return predictive_check(result.compressed, points, run.rng("predictive"))
+    likelihood, rng = result.compressed, run.rng("predictive")
+    if likelihood.size > _MAX_NODES_AN_EVENT * likelihood.n_events + 10**6:
+        likelihood = compress(likelihood, np.arange(likelihood.n_events), points[:BATCH], 2, rng)
+    return predictive_check(likelihood, points, rng)
 
 
 def _spread(count: int) -> Array:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sirenmdc.arrays import Array
+from sirenmdc.choices import Method
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.io.catalogs import Events, EventsFile
 
@@ -23,6 +24,11 @@ def working_bytes(n_events: float, n_injections: float) -> float:
     compressed sums and the injections.
     """
     return 1.8e9 + 10_000 * n_events + 60 * n_injections
+
+
+def extra_bytes(method: str, n_events: float) -> float:
+    """What `latent` needs besides, for the draws that set its scales."""
+    return 30_000 * n_events * (method == Method.LATENT)
 
 
 def held_samples(memory_gb: float, n_events: float, n_injections: float) -> float:

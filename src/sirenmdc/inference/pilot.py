@@ -5,7 +5,7 @@ compressed around what the last one found. The whole catalogue then comes again 
 more finely compressed, for as long as the caller asks.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -25,7 +25,10 @@ from sirenmdc.inference.target import FitError, Target
 _PARTICLES = 1024
 """Half as many fit their own moves so closely that they lag behind the posterior."""
 _FIRST_STAGE, _GROWTH = 150, 5
-_EARLY_FINENESS, _FINENESS = 0.5, (1, 4, 16, 64)
+_EARLY_FINENESS = (0.5, 0.7, 1.5, 3, 6)
+_FINENESS: Sequence[float | None] = (1, 4, 16, 64)
+_TOLERATED = 1.5
+"""The deviation of ln L between two compressions of an early stage."""
 
 
 class Stage(NamedTuple):
@@ -36,43 +39,65 @@ class Stage(NamedTuple):
     target: Target
 
 
-def explore(full: MonteCarlo, prior: Prior, run: Run, *, compressed: bool) -> Iterator[Stage]:
-    """Without compression, the one stage that is given has `full` itself as its likelihood."""
-    order, early = run.rng("order").permutation(full.n_events), _early_sizes(full.n_events)
-    current: Target | None = None
+class _Ladder(NamedTuple):
+    """The likelihoods that the particles meet, and the way from one to the next."""
 
-    def target(n_events: int, fineness: float, around: Array) -> Target:
+    full: MonteCarlo
+    prior: Prior
+    run: Run
+
+    def target(self, n_events: int, fineness: float | None, around: Array) -> Target:
+        """Of some of the events, compressed around a cloud; without a fineness, of `full`."""
+        full, prior, run = self
         run.describe(f"{n_events} events")
-        if not compressed and fineness != _EARLY_FINENESS:
+        if fineness is None:
             return Target(prior, full, n_events, run)
+        events = np.sort(run.rng("order").permutation(full.n_events)[:n_events])
         rng = run.rng("compression", n_events, str(fineness))
-        points = prior.points(landmarks(around, rng))
-        likelihood = compress(full, np.sort(order[:n_events]), points, fineness, rng)
+        likelihood = compress(full, events, prior.points(landmarks(around, rng)), fineness, rng)
         return Target(prior, likelihood, n_events, run)
 
-    def advance(cloud: Array, old: LogDensity, new: Target, fineness: float) -> Array:
-        here = run.at("stage", new.n_events, str(fineness))
-        cloud = bridge(cloud, old, new, prior.box, here)
-        is_early = fineness == _EARLY_FINENESS
-        return cloud if is_early else settle(cloud, new, prior.box, here.at("settle"))
+    def move(self, cloud: Array, old: LogDensity, new: Target, *name: str | float) -> Array:
+        here = self.run.at("stage", new.n_events, *map(str, name))
+        cloud = bridge(cloud, old, new, self.prior.box, here)
+        return settle(cloud, new, self.prior.box, here.at("settle"))
 
-    def search(rng: np.random.Generator) -> State:
-        nonlocal current
-        cloud = prior.draw(_PARTICLES, rng)
-        for n_events, fineness in [*((n, _EARLY_FINENESS) for n in early), (full.n_events, 1)]:
-            previous, around = current or prior.log_density, cloud
-            current = target(n_events, fineness, around)
-            cloud = advance(cloud, previous, current, fineness)
-        return {"around": around, "cloud": cloud}
+    def approach(self) -> tuple[Array, LogDensity]:
+        """From the prior through the early stages.
+
+        Particles seek out a compression's errors, most of all far from where it was made. So a
+        stage is repeated more finely, until one made around the particles agrees with it.
+        """
+        cloud = self.prior.draw(_PARTICLES, self.run.rng("prior"))
+        current: LogDensity = self.prior.log_density
+        for n_events in _early_sizes(self.full.n_events):
+            for index, fineness in enumerate(_EARLY_FINENESS):
+                new, some = self.target(n_events, fineness, cloud), cloud[:: _PARTICLES // 128]
+                if index and np.std(new(some) - current(some)) < _TOLERATED:
+                    break
+                cloud, current = self.move(cloud, current, new, "early", fineness), new
+        return cloud, current
+
+
+def explore(full: MonteCarlo, prior: Prior, run: Run, *, compressed: bool) -> Iterator[Stage]:
+    """Without compression, the one stage that is given has `full` itself as its likelihood."""
+    ladder, (first, *finer) = _Ladder(full, prior, run), _FINENESS if compressed else [None]
+    made: list[Target] = []
+
+    def search(_: np.random.Generator) -> State:
+        around, previous = ladder.approach()
+        made.append(ladder.target(full.n_events, first, around))
+        return {"around": around, "cloud": ladder.move(around, previous, made[0])}
 
     # The compressed likelihood is that of `mc` whatever the method, so one search serves them all.
     found = (run.at("search").shared if compressed else run.at("search").once)(search)
-    cloud, current = found["cloud"], current or target(full.n_events, 1, found["around"])
-    for fineness in _FINENESS if compressed else _FINENESS[:1]:
-        if fineness > 1:
-            previous, current = current, target(full.n_events, fineness, cloud)
-            cloud = advance(cloud, previous, current, fineness)
-        run.at(fineness, "check").once(partial(_check, full, prior.points(cloud)))
+    cloud = found["cloud"]
+    current = made.pop() if made else ladder.target(full.n_events, first, found["around"])
+    for index, fineness in enumerate([first, *finer]):
+        if index and fineness:
+            new = ladder.target(full.n_events, fineness, cloud)
+            cloud, current = ladder.move(cloud, current, new, fineness), new
+        run.at(index, "check").once(partial(_check, full, prior.points(cloud)))
         assert isinstance(current.likelihood, MonteCarlo)
         yield Stage(cloud, current.likelihood, current)
 

@@ -54,6 +54,11 @@ class Table:
         if not np.all(good):
             raise UserError(f"{self.path}, line {self._cells.index[np.argmin(good)]}: {rule}")
 
+    def others(self, names: Sequence[str]) -> dict[str, Array]:
+        """The text of those of these columns that there are."""
+        cells = {name: self._cells.loc[:, self._named(name)] for name in names}
+        return {name: one.iloc[:, 0].to_numpy(str) for name, one in cells.items() if one.size}
+
     def write(self, path: Path, added: Mapping[str, Array], *, keep: bool = False) -> None:
         """Write the columns that were read and those in `added`; with `keep`, the others too."""
         others = self._cells.loc[:, ~self._named(*self.numbers, *added)]

@@ -1,5 +1,6 @@
 """Every model by name, and users' own by the file or module that they are in."""
 
+import hashlib
 import importlib
 import importlib.util
 import inspect
@@ -39,6 +40,7 @@ KNOWN_PARAMETERS = PARAMETERS | {
     for component in part.values()
     for name, parameter in component.parameters().items()
 }
+_NOT_A_USERS = ("sirenmdc", "abc", "builtins")
 _BASES = {"cosmology": Expansion, "propagation": Propagation, "mass": Mass, "rate": Rate}
 
 
@@ -80,12 +82,12 @@ class Model(NamedTuple):
         """As files record it, without anyone's folders."""
         return {part: Path(name).name for part, name in self._asdict().items()}
 
-    def sources(self) -> list[Path]:
-        """The files of the parts that are not built in."""
-        own = (
-            component(*item) for item in self._asdict().items() if item[1] not in BUILT_IN[item[0]]
-        )
-        return [Path(inspect.getfile(one)) for one in own]
+    def hashes(self) -> list[str]:
+        """Of the files that a user's own parts, and their own bases, are written in."""
+        bases = (base for one in self.components for base in one.__mro__)
+        own = (one for one in bases if one.__module__.split(".")[0] not in _NOT_A_USERS)
+        paths = dict.fromkeys(Path(inspect.getfile(one)) for one in own)
+        return [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]
 
 
 STANDARD = Model()

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _TIMED_CALLS = 32
 _FEWEST_INJECTIONS = 50_000
-_MIXTURE_SAMPLES = 128
+_MIXTURE_SAMPLES = 256
 
 
 class Subject(NamedTuple):
@@ -75,7 +75,7 @@ def _measure(subject: Subject, settings: FitSettings, size: int) -> tuple:
         if settings.method == Method.LATENT:
             call_s = diagnostics.get("seconds_per_leapfrog") or _gradient_s(full, settings, points)
         else:
-            full.selection(points[:1])  # It compiles the tables and the sums.
+            full(points[: 1 if full.kernel == "numba" else _TIMED_CALLS])  # To compile.
             call_s = _seconds(lambda: full(points[:_TIMED_CALLS])) / _TIMED_CALLS
     return settings.method, size, call_s, fit_s, peak_gb()
 
@@ -88,7 +88,7 @@ def _seconds(work: Callable[[], object]) -> float:
 
 @float64
 def _gradient_s(full: "MonteCarlo", settings: FitSettings, points: Array) -> float:
-    """A gradient's cost does not depend on how many samples its mixtures were fitted to."""
+    """The mixtures are fitted to a few samples of each event, which is all that is saved."""
     from sirenmdc.inference.blocks import Blocks
     from sirenmdc.inference.latent.setup import build
     from sirenmdc.inference.nodes import Nodes

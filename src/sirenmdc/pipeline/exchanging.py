@@ -1,7 +1,7 @@
 """The steps of `import`, `export` and `submit`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from sirenmdc.io import catalogs, hdf5
 from sirenmdc.io.catalogs import Draws, EventsFile
 from sirenmdc.io.files import check_output, replacing, sha256
 from sirenmdc.io.posterior import Posterior
-from sirenmdc.models.parameters import NAME_OF_PARAMETER, check_value, ordered
+from sirenmdc.models.parameters import NAME_OF_PARAMETER, ordered
 from sirenmdc.models.registry import KNOWN_PARAMETERS
 
 
@@ -28,37 +28,54 @@ def import_files(
     of_events: events_in.Options,
     of_injections: injections_in.Options,
     observing_time_yr: float | None = None,
-    snr_cut: float = 0.0,
 ) -> str:
-    """Any number of files of events, or one of injections. The result says what was written."""
+    """Any number of files of events, ours too, or one of injections. The result says what."""
     events: dict[str, Draws] = {}
-    inputs = {}
+    inputs, snr_cut = {}, of_injections.snr_cut or 0.0
     for path in paths:
-        with opened(path, events_in.COLUMNS) as tree:
+        with opened(path, events_in.COLUMNS, events_in.GROUPINGS) as tree:
             inputs[path.name] = sha256(path)
-            if (kind := attribute("kind", tree)) and attribute("format_version", tree):
-                with hdf5.reading(path, hdf5.text(kind)):
-                    raise UserError(f"{path} is sirenmdc's own already; use it as it is")
             if found := injections_in.read_injections(path, tree, of_injections):
                 if len(paths) > 1:
                     raise UserError(f"{path} holds injections; import it alone")
-                found = found._replace(
-                    observing_time_yr=observing_time_yr or found.observing_time_yr
+                injections_in.refuse_unused(path, of_events, "is_alone")
+                time = observing_time_yr or found.observing_time_yr
+                header: dict[str, Any] = {"settings": of_injections._asdict(), "inputs": inputs}
+                return _write_injections(
+                    found._replace(observing_time_yr=time), snr_cut, output, header
                 )
-                header = {"settings": of_injections._asdict(), "inputs": inputs}
-                return _write_injections(found, snr_cut, output, header)
-            for name, draws in events_in.read_events(path, tree, of_events):
+            injections_in.refuse_unused(path, of_injections, "snr_cut")
+            is_ours = attribute("format_version", tree) is not None and attribute("kind", tree)
+            if is_ours and not observing_time_yr and EventsFile(path).observing_time_yr > 0:
+                raise UserError(
+                    f"{path} has a time of its own; give the whole's as --observing-time"
+                )
+            read = (
+                _own_events(path, snr_cut)
+                if is_ours
+                else events_in.read_events(path, tree, of_events)
+            )
+            for name, draws in read:
                 if name in events:
                     raise UserError(f"{path}: a second event is named {name}; rename or remove it")
                 events[name] = Draws(*(column.astype(np.float32) for column in draws))
     if not events:
         raise UserError(f"{paths[0]} holds no events; check the path")
     counts = np.array([len(draws.log_density) for draws in events.values()])
-    attributes = {"observing_time_yr": observing_time_yr or np.nan, "snr_cut": snr_cut}
-    catalogs.write_events(
-        output, events.values(), counts, list(events), None, attributes | {"inputs": inputs}
-    )
+    header = {
+        "observing_time_yr": observing_time_yr or np.nan,
+        "snr_cut": snr_cut,
+        "inputs": inputs,
+    }
+    catalogs.write_events(output, events.values(), counts, list(events), None, header)
     return f"{len(events)} events of {counts.min()} to {counts.max()} samples"
+
+
+def _own_events(path: Path, snr_cut: float) -> Iterator[tuple[str, Draws]]:
+    file = EventsFile(path)
+    if file.snr_cut != snr_cut:
+        raise UserError(f"{path} was cut at S/N {file.snr_cut:g}; give that as --snr-cut")
+    return ((name, file.part(i, i + 1).samples) for i, name in enumerate(file.names))
 
 
 def _write_injections(
@@ -113,19 +130,15 @@ def submit(
     with hdf5.reading(public / OBSERVATIONS, "observations") as file:
         snr = file["snr"][:]
         catalogs.check_cut(cut, file.attrs["snr_floor"], snr)
-    samples = read_hyperposterior(path, KNOWN_PARAMETERS, renames)
+    proper, values = {name.lower(): name for name in KNOWN_PARAMETERS}, {}
+    for spelt, value in fixed.items():
+        if spelt.lower() not in proper:
+            raise UserError(f"--fixed {spelt}: choose from {', '.join(KNOWN_PARAMETERS)}")
+        values[proper[spelt.lower()]] = value
+    samples = read_hyperposterior(path, KNOWN_PARAMETERS, renames, values)
     table = np.array(list(samples.values()))
     if table.shape[1] < MIN_SAMPLES or not np.ptp(table, axis=1).any():
         raise UserError(f"{path} has under {MIN_SAMPLES} effective samples; sample for longer")
-    proper = {name.lower(): name for name in KNOWN_PARAMETERS if name not in samples}
-    for spelt, value in fixed.items():
-        if not (name := proper.get(spelt.lower(), "")):
-            raise UserError(f"--fixed {spelt}: choose from {', '.join(proper.values())}")
-        try:
-            check_value(name, value, KNOWN_PARAMETERS[name])
-        except ValueError as error:
-            raise UserError(f"--fixed: {error}") from None
-        samples[name] = np.full(table.shape[1], value)
     entry = make_entry(samples, challenge, cut, int(np.sum(snr > cut)), team, method)
     entry.attributes["inputs"] = {"posterior": sha256(path)}
     entry.write(output)

@@ -16,6 +16,7 @@ from sirenmdc.choices import Method
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.config.schema import Config
 from sirenmdc.inference import assessment
+from sirenmdc.inference.blocks import extra_bytes
 from sirenmdc.inference.estimators import ESTIMATORS
 from sirenmdc.inference.fit import fit
 from sirenmdc.inference.mc import MonteCarlo
@@ -48,8 +49,10 @@ def fit_files(
     inputs = {name: sha256(existing(path)) for name, path in files.items()}
     plain = settings.plain()
     key = _key(inputs, plain)
-    of_search = [plain.get(name) for name in ("priors", "seed", "model", "sources")]
-    common = searches and searches / f"{_key(inputs, of_search)}.h5"
+    of_search = [plain.get(name) for name in ("priors", "seed", "model")]
+    # What a user's own model imports can change unseen.
+    is_shared = settings.model.is_built_in
+    common = searches / f"{_key(inputs, of_search)}.h5" if searches and is_shared else None
     checkpoints = output.with_name(f".{output.name}.checkpoints")
     label = "-".join(filter(None, [settings.method, variant]))
     with tqdm(desc=label, unit=" calls", unit_scale=True, mininterval=5, delay=5) as progress:
@@ -73,7 +76,12 @@ def fit_files(
         try:
             injections = read_injections(injections_file, events.snr_cut)
             estimator = ESTIMATORS[settings.method]
-            full = estimator.of(events, injections, model=settings.model, memory_gb=memory_gb)
+            full = estimator.of(
+                events,
+                injections,
+                model=settings.model,
+                memory_gb=memory_gb - extra_bytes(settings.method, len(events)) / 1e9,
+            )
             del injections  # The likelihood has its own copy of them.
             attributes["kernel"] = full.kernel
             posterior = assessed_fit(full, settings, run)

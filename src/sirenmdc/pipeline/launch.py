@@ -35,7 +35,7 @@ def run_workflow(
     # Snakemake's own lock would outlive a kill.
     with locked(root / ".run.lock", wait=False) as lock:
         if name == "run":
-            start(config, root)
+            start(config, root, is_whole=not arguments)
         else:
             start_open(name, config, root)
         for leftover in [*root.rglob(".*.[0-9]*.partial"), root / LAST_ERROR]:

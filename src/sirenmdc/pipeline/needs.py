@@ -16,13 +16,15 @@ from sirenmdc.config.fits import FitSettings
 from sirenmdc.config.schema import Config
 from sirenmdc.detector.network import NETWORKS, typical_snr
 from sirenmdc.errors import UserError
-from sirenmdc.inference.blocks import BYTES_A_SAMPLE, held_samples, working_bytes
+from sirenmdc.inference.blocks import BYTES_A_SAMPLE, extra_bytes, held_samples, working_bytes
 from sirenmdc.io import hdf5
 
 _CUTS = [1, 8, 20, 33, 47, 60, 75, 750]
 _SHARES = [1, 0.91, 0.5, 0.25, 0.13, 0.077, 0.045, 1e-4]
 """Of the sources that pass those cuts in et-2l, at the paper-like point."""
 _BYTES_AN_INJECTION, _BYTES_A_FITTED_EVENT, _BYTES_A_SOURCE = 20, 2000, 500
+_MAX_MINUTES = 24 * 60
+"""Many clusters allow no more. A fit that is stopped by it resumes."""
 
 
 class Need(NamedTuple):
@@ -36,7 +38,7 @@ class Need(NamedTuple):
 
     def runtime(self, attempt: int) -> str:
         """With its unit, since Snakemake takes a bare number for minutes here and seconds there."""
-        return f"{ceil(self.minutes * 2 ** (attempt - 1))}m"
+        return f"{min(ceil(self.minutes * 2 ** (attempt - 1)), _MAX_MINUTES)}m"
 
 
 @dataclass(frozen=True)
@@ -75,20 +77,20 @@ class Needs:
 
     def catalog(self, cut: float) -> Need:
         pe = self.config.pe
-        each = (10 if pe.sampler == "emcee" else 0.003) + 4e-6 * pe.samples
+        each = (4 if pe.sampler == "emcee" else 0.003) + 4e-6 * pe.samples
         return Need(2 + 1e-5 * pe.samples, 10 + each * self.events(cut) / 60)
 
     def fit(self, cut: float, settings: FitSettings) -> Need:
         events = self.events(cut)
         samples, sizes = events * self.config.pe.samples, (events, self.found(cut))
-        held = min(samples, held_samples(self.config.memory_gb, *sizes))
-        is_latent = settings.method == Method.LATENT
-        memory = working_bytes(*sizes) + BYTES_A_SAMPLE * held + 50_000 * events * is_latent
+        extra = extra_bytes(settings.method, events)
+        held = min(samples, held_samples(self.config.memory_gb - extra / 1e9, *sizes))
+        memory = working_bytes(*sizes) + extra + BYTES_A_SAMPLE * held
         minutes = (15 + 1e-3 * events + 2e-7 * samples) * (1 if settings.method == Method.MC else 3)
         minutes *= (1 if settings.sampler in (Sampler.SMC, Sampler.NUTS) else 5) * (
             1 if settings.compress else 30
         )
-        return Need(1 + memory / 1e9, min(minutes * max(settings.effective_samples / 1000, 1), 720))
+        return Need(1 + memory / 1e9, minutes * max(settings.effective_samples / 1000, 1))
 
     def report(self) -> Need:
         return Need(2 + 4 * self._fitted_bytes() / 1e9, 15)
@@ -99,8 +101,11 @@ class Needs:
         memory = 40 * self.events(cut) * self.config.pe.samples + working_bytes(0, self.found(cut))
         return Need(1 + memory / 1e9, count * (10 + 2 * self.catalog(cut).minutes))
 
-    def check_disk(self) -> None:
-        """Refuse a run whose remaining files will not fit, and give the estimate of a large one."""
+    def check_disk(self, *, is_whole: bool) -> None:
+        """Refuse a run whose remaining files will not fit, and give the estimate of a large one.
+
+        One with targets or other arguments for Snakemake may write much less, and is not refused.
+        """
         config, root = self.config, self.root
         # Injections are twice on disk while their shards are merged.
         sizes = {
@@ -117,9 +122,9 @@ class Needs:
         words = (
             f"this run will write about {needed:.1f} GB, and {root.resolve()} has {free:.1f} free"
         )
-        if needed > free:
+        if needed > free and is_whole:
             raise UserError(f"{words}; make room, raise the lowest cut, or lower pe.samples")
-        if needed > 1:
+        if needed > min(1, free):
             print(f"note: {words}", file=sys.stderr)
 
     def _fitted_bytes(self) -> float:

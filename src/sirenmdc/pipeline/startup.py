@@ -34,7 +34,7 @@ _OUTPUTS = {
 }
 
 
-def start(config: Config, root: Path) -> None:
+def start(config: Config, root: Path, *, is_whole: bool = False) -> None:
     """Refuse what is bound to fail, and finish an interrupted delivery or wipe."""
     layout = Layout(root)
     for fit in config.fits:
@@ -57,7 +57,7 @@ def start(config: Config, root: Path) -> None:
         raise UserError(f"{path} is truncated or altered; delete it and run again") from error
     if entries := {name: path.read_bytes() for name, path in entry_files(root).items()}:
         read_fits(entries, Challenge.read(layout.public))
-    Needs(config, root).check_disk()
+    Needs(config, root).check_disk(is_whole=is_whole)
 
 
 def start_open(workflow: str, config: Config, root: Path) -> None:
@@ -114,7 +114,7 @@ def _check_unsealed(config: Config, layout: Layout) -> None:
     source_ceiling(config)
     _check_reach(config)
     if vault.exists:
-        check_unchanged(vault.settings()["locked"], settings)
+        check_unchanged(Config().generation() | vault.settings()["locked"], settings)
     else:
         # A throwaway draw: settings that allow none must not get locked.
         draw_fiducial(config.fiducial, config.bounds, np.random.default_rng(0))

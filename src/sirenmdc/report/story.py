@@ -36,7 +36,7 @@ class Story:
     def compared(self) -> dict[str, float]:
         """The truth, and for a larger model's parameters the values that make it the true one."""
         neutral = {k: p.neutral for k, p in KNOWN_PARAMETERS.items() if p.neutral is not None}
-        return neutral | dict(self.truth) if self.truth else {}
+        return (neutral if self.simulated else {}) | dict(self.truth) if self.truth else {}
 
     @cached_property
     def true_curves(self) -> Mapping[str, Array]:

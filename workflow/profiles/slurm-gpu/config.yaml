@@ -18,3 +18,4 @@ set-resources:
   catalog: {gpu: 1}
   fit: {gpu: 1}
   trials: {gpu: 1}
+# GWFAST and the samplers of fisher_at_truth use no GPU: for paper-recipe, remove snr and catalog.

@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from sirenmdc.arrays import Array
+from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import ordered
 from sirenmdc.report.figures import Plot, axis_label, line
 from sirenmdc.report.statistics import Band, Truth, interval, rounded
-from sirenmdc.report.story import Samples, Story, all_names, cut_label, free_names
+from sirenmdc.report.story import Samples, Story, cut_label, free_names
 
 _TIED_TO_OM0 = ("H0", "mu_g", "z_p", "m_low", "m_high")
 _MAX_SETS = 5
@@ -28,11 +29,15 @@ def corner_plot(story: Story) -> Plot | None:
 
 
 def entries_plot(story: Story) -> Plot | None:
-    """At the highest cut that has entries, in the parameters that they all leave free."""
-    cut = max((entry.snr_cut for entry in story.entries), default=np.nan)
-    fits = story.by_cut.get(cut, [])[:1] + [one for one in story.entries if one.snr_cut == cut]
-    fits = fits[:_MAX_SETS]
-    names = [k for k in all_names(fits) if all(k in free_names(fit.samples) for fit in fits)]
+    """At the cut with the most entries, in the parameters that they all leave free."""
+    cuts = [entry.snr_cut for entry in story.entries]
+    cut = max(reversed(cuts), key=cuts.count, default=np.nan)
+    fits: list[Posterior] = []
+    names: list[str] = []
+    for fit in story.by_cut.get(cut, [])[:1] + [e for e in story.entries if e.snr_cut == cut]:
+        common = [name for name in free_names(fit.samples) if name in names or not fits]
+        if common and len(fits) < _MAX_SETS:
+            fits, names = [*fits, fit], common
     sets = {fit.name: fit.samples for fit in fits}
     return _corner(sets, names, story.compared, cut) if names else None
 

@@ -12,7 +12,7 @@ from sirenmdc.report.story import Story
 def timing_plot(story: Story) -> Plot | None:
     if story.bench is None:
         return None
-    table = pd.DataFrame(story.bench._asdict()).dropna()
+    table = pd.DataFrame(story.bench._asdict()).dropna(subset="call_s")
     table = table[table.method.isin(list(Method))]
     if table.empty:
         return None
@@ -22,6 +22,8 @@ def timing_plot(story: Story) -> Plot | None:
         if len(rows := table[table.method == method]):
             fit.plot(rows.n_events, rows.fit_s, **line(index), marker=marker, label=method.value)
             call.plot(rows.n_events, 1e3 * rows.call_s, **line(index), marker=marker)
+    if table.fit_s.isna().all():
+        fit.set_ylim(1, 10)
     fit.set(yscale="log", ylabel="a whole fit [s]")
     call.set(xscale="log", yscale="log", xlabel="events", ylabel="one call [ms]")
     for axes in fit, call:
