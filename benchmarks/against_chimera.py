@@ -41,14 +41,14 @@ def seconds(likelihood: Callable, points: np.ndarray, size: int, repeats: int) -
 
 
 def chimera(
-    files: list[Path], points: np.ndarray, *, on_gpu: bool = False
+    files: list[Path], points: np.ndarray, *, on_gpu: bool = False, finer: int = 1
 ) -> dict[str, list[float]]:
     packages = [f"--with={package}" for package in (CHIMERA, *["jax[cuda12]"] * on_gpu)]
     command = [find_uv_bin(), "run", "--quiet", "--isolated", "--no-project", *packages]
     question = json.dumps([dict(zip(NAMES, point, strict=True)) for point in points]).encode()
     with TemporaryDirectory() as folder:
         export_catalog(*files, "chimera", Path(folder))
-        command += [Path(__file__).with_name("chimera_side.py"), folder]
+        command += [Path(__file__).with_name("chimera_side.py"), folder, str(finer)]
         settings = os.environ | {"CHIMERA_ENABLE_GPU": str(on_gpu).lower()}
         done = subprocess.run(
             command, input=question, stdout=subprocess.PIPE, check=True, env=settings
@@ -72,9 +72,11 @@ def main() -> None:
     parser.add_argument("challenge", type=Path)
     parser.add_argument("--cut", default="60")
     parser.add_argument("--points", type=int, default=6, help="at which CHIMERA is called")
+    parser.add_argument("--posterior", type=Path, help="write them, weighted to its posterior")
+    parser.add_argument("--finer", type=int, default=1, help="its grids, and its kernel with them")
     options = parser.parse_args()
     (files, points), rng = draws(options.challenge, options.cut), np.random.default_rng(0)
-    theirs = chimera(files, points[: options.points])
+    theirs = chimera(files, points[: options.points], finer=options.finer)
     peer = np.median(theirs["seconds"][1:])
     print(f"CHIMERA: {1e3 * peer:.0f} ms a call")
 
@@ -92,6 +94,12 @@ def main() -> None:
                 f"  less CHIMERA in ln L, about the mean: {spread(ours - theirs['log_likelihood'])}"
             )
     print(f"{full.n_events} events, {full.events.size} samples, {full.injections.size} injections")
+
+    if options.posterior:
+        table = np.column_stack([points[: options.points], theirs["log_likelihood"] - ours])
+        names = [{"lambda_g": "lambda_peak", "z_p": "zp"}.get(name, name) for name in NAMES]
+        header = ",".join([*names, "log_weight"])
+        np.savetxt(options.posterior, table, delimiter=",", header=header, comments="")
 
     compressed = compress(full, np.arange(full.n_events), points[-BATCH:], 1, rng)
     show("during sampling", seconds(compressed, points, BUILT_AT_ONCE, 20))

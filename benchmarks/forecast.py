@@ -64,9 +64,8 @@ def main() -> None:
         snr, lowest = file["snr"][:], file.attrs["snr_cut"]
     matter = (FlatLCDM(1, truth["Om0"]).hubble(REDSHIFTS) ** 2)[:, None]
     slopes = np.hstack([matter**0, (1 - 1 / matter) / 2])  # of ln H in ln H0 and ln Om0
-    print(
-        "| S/N above | events | H0 | Om0 | best H(z) | mean over 0.7 < z < 1.8 |\n|---|---|---|---|---|---|"
-    )
+    print("| S/N above | events | H0 | Om0 | best H(z) | mean over 0.7 < z < 1.8 |")
+    print("|---" * 6 + "|")
     for index, cut in enumerate(cut for cut in CUTS if cut >= lowest):
         kept = each[:, (snr > cut) & np.isfinite(each).all(axis=(0, 2))]
         information = kept[..., 0] @ kept[..., 1].T

@@ -1,7 +1,7 @@
 # A peak that moves with redshift, fitted as such and as a fixed one:
 #   sirenmdc run benchmarks/moving-peak.yaml --out DIR
 
-observing_time_yr: 0.3
+observing_time_yr: 0.19
 snr_floor: 60
 snr_cuts: [60]
 methods: [mc]
@@ -15,5 +15,5 @@ variants:
   fixed-peak: {fit: {model: {mass: power-law-peak}}}
 fixed_Om0:
 pe: {samples: 1000}
-injections: {count: 5e6}
-fit: {effective_samples: 500}
+injections: {count: 3e6}
+fit: {effective_samples: 300}

@@ -1,5 +1,5 @@
 # What the rules need, for `--sdm conda`. Snakemake adds sirenmdc itself, from where it is installed.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11
   - pip

@@ -1,5 +1,5 @@
 # The same as cpu.yaml, with JAX's CUDA build. It needs only NVIDIA's driver on the node.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11
   - pip

@@ -2,7 +2,7 @@
 #   conda env create --prefix DIR --file envs/gwfast.yaml
 # and then, wherever sirenmdc runs:
 #   export SIRENMDC_GWFAST_PYTHON=DIR/bin/python
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11
   - pip

@@ -18,10 +18,20 @@ from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.io.catalogs import read_events, read_injections
 from sirenmdc.io.files import locked
 from sirenmdc.models.parameters import NAMES, PAPER_LIKE
+from sirenmdc.pipeline.devices import share_machine
 from sirenmdc.simulate.response import Response
 
+share_machine(1)
+# Two workers share the cores, so their idle threads must not spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.stem not in ("test_workflow", "test_fits", "test_audit"))
 
 
 class Outcome(NamedTuple):

@@ -11,7 +11,9 @@ import numpy as np
 def test_sharded_likelihoods_and_gradients_equal_those_of_one_device(data, tmp_path):
     for count in "1", "4":
         command = [sys.executable, __file__, data, tmp_path / count]
-        subprocess.run(command, env=os.environ | {"JAX_NUM_CPU_DEVICES": count}, check=True)
+        subprocess.run(
+            command, env=os.environ | {"JAX_NUM_CPU_DEVICES": count}, check=True, timeout=300
+        )
     one, four = (np.load(tmp_path / f"{count}.npz") for count in (1, 4))
     assert (one["holders"], four["holders"]) == (1, 4)
     assert (one["reduces"], four["reduces"]) == (False, True)

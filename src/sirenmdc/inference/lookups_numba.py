@@ -40,14 +40,15 @@ def rows(columns: tuple, start: int, stop: int) -> tuple:
 
 
 @njit(inline="always")
-def look_up(table: Array, position: Scalar, start: int = 0) -> Scalar:
+def _within(word: Scalar, fraction: Scalar) -> Scalar:
+    rise = np.uint32(word >> np.uint64(32)).view(np.float32)
+    return np.uint32(word).view(np.float32) + fraction * rise
+
+
+@njit(inline="always")
+def look_up(table: Array, position: Scalar) -> Scalar:
     cell = np.int32(position)
-    word = table[np.uint32(start + cell)]
-    value, rise = (
-        np.uint32(word).view(np.float32),
-        np.uint32(word >> np.uint64(32)).view(np.float32),
-    )
-    return value + (position - np.float32(cell)) * rise
+    return _within(table[np.uint32(cell)], position - np.float32(cell))
 
 
 def _read(table: Array, position: Scalar, log_stretch: Scalar) -> Scalar:
@@ -57,9 +58,9 @@ def _read(table: Array, position: Scalar, log_stretch: Scalar) -> Scalar:
 def _read_between(table: Array, position: Scalar, log_stretch: Scalar) -> Scalar:
     last = np.float32(len(table) - 1)
     place = min(max(_slice_position(log_stretch), np.float32(0)) * last, last - np.float32(1e-3))
-    first, flat = np.uint32(place), table.reshape(-1)
-    start = first * table.shape[1]
-    below, above = look_up(flat, position, start), look_up(flat, position, start + table.shape[1])
+    first, cell = np.int32(place), np.int32(position)
+    below = _within(table[np.uint32(first), np.uint32(cell)], position - np.float32(cell))
+    above = _within(table[np.uint32(first + 1), np.uint32(cell)], position - np.float32(cell))
     return below + (place - np.float32(first)) * (above - below)
 
 

@@ -22,7 +22,7 @@ _BLUR, _STEP_BLUR = 0.6, 0.9
 """The kernel's scale, in cells. Few events lie at the upper step, and they are poorly measured."""
 _DISTANCE_KNOTS, _DISTANCE_MARGIN = 160, 0.5
 _FLOOR = 1e-30
-_SLICES, _FARTHEST = 24, 15.0
+_SLICES, _FARTHEST = 48, 15.0
 
 
 class Smoothing(NamedTuple):
