@@ -51,16 +51,18 @@ def test_so_does_every_other_way_to_sample(reference, narrow, options):
         assert diagnostics["log_evidence"] == pytest.approx(narrow.log_evidence, abs=0.2)
 
 
-def test_so_does_a_proposal_that_is_off_by_half_an_error(reference, narrow, monkeypatch):
+@pytest.mark.parametrize("errors", [0.5, 2])
+def test_so_does_a_proposal_that_is_off(reference, narrow, monkeypatch, errors):
+    """Half an error is corrected by reweighting. Two call for a finer compression."""
     compress, alpha = pilot.compress, NAMES.index("alpha")
 
-    def tilted(*arguments):
-        likelihood = compress(*arguments)
+    def tilted(full, events, around, fineness, rng):
+        likelihood = compress(full, events, around, fineness, rng)
         honest = likelihood._estimate
 
         def estimate(points, tables):
             result = honest(points, tables)
-            tilt = 0.5 * points[:, alpha] / narrow.deviation[alpha]
+            tilt = errors * (fineness < 4) * points[:, alpha] / narrow.deviation[alpha]
             return result._replace(log_likelihood=result.log_likelihood + tilt)
 
         likelihood._estimate = estimate
@@ -69,7 +71,7 @@ def test_so_does_a_proposal_that_is_off_by_half_an_error(reference, narrow, monk
     monkeypatch.setattr(pilot, "compress", tilted)
     points, diagnostics, _ = fit(MonteCarlo.of(*reference), narrow.settings(), Run.start(1))
     narrow.check(points, diagnostics)
-    assert diagnostics["reweighting_efficiency"] < 0.9
+    assert (diagnostics["reweighting_efficiency"] < 0.9) == (errors < 1)
 
 
 def test_the_event_guard_is_a_veto_only_on_request(reference, narrow, default_fit, monkeypatch):

@@ -96,7 +96,7 @@ def explore(full: MonteCarlo, prior: Prior, run: Run, *, compressed: bool) -> It
     for index, fineness in enumerate([first, *finer]):
         if index and fineness:
             new = ladder.target(full.n_events, fineness, cloud)
-            cloud, current = ladder.move(cloud, current, new, fineness), new
+            cloud, current = ladder.move(cloud, current, new, "finer", fineness), new
         run.at(index, "check").once(partial(_check, full, prior.points(cloud)))
         assert isinstance(current.likelihood, MonteCarlo)
         yield Stage(cloud, current.likelihood, current)

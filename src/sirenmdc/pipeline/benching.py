@@ -22,7 +22,7 @@ from sirenmdc.randomness import generator
 if TYPE_CHECKING:
     from sirenmdc.inference.mc import MonteCarlo
 
-_TIMED_CALLS = 32
+_TIMED_CALLS = 16
 _FEWEST_INJECTIONS = 50_000
 _MIXTURE_SAMPLES = 256
 
