@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from joblib import cpu_count
 
-from sirenmdc.arrays import Array, float64
+from sirenmdc.arrays import Array, float64, repeat
 from sirenmdc.choices import Method
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.errors import UserError
@@ -22,7 +22,7 @@ from sirenmdc.randomness import generator
 if TYPE_CHECKING:
     from sirenmdc.inference.mc import MonteCarlo
 
-_TIMED_CALLS = 16
+_TIMED_CALLS, _TIMED_GRADIENTS = 16, 64
 _FEWEST_INJECTIONS = 50_000
 _MIXTURE_SAMPLES = 256
 
@@ -89,7 +89,10 @@ def _seconds(work: Callable[[], object]) -> float:
 @float64
 def _gradient_s(full: "MonteCarlo", settings: FitSettings, points: Array) -> float:
     """The mixtures are fitted to a few samples of each event, which is all that is saved."""
+    import jax
+
     from sirenmdc.inference.blocks import Blocks
+    from sirenmdc.inference.latent.model import Data
     from sirenmdc.inference.latent.setup import build
     from sirenmdc.inference.nodes import Nodes
     from sirenmdc.inference.prior import Prior
@@ -104,6 +107,12 @@ def _gradient_s(full: "MonteCarlo", settings: FitSettings, points: Array) -> flo
     prior = Prior(settings.priors, settings.model)
     cloud = prior.coordinates(points)[:, : len(prior.sampled)]
     model, *_, data = build(full, prior, cloud, 0, Run.start(settings.seed), compressed=True)
-    vectors = generator(settings.seed, "bench").normal(size=(8, cloud.shape[1] + 3 * full.n_events))
-    times = [_seconds(lambda v=v: np.asarray(model.gradient(data, v)[1])) for v in vectors]  # type: ignore[misc]
-    return float(np.median(times))
+    start = generator(settings.seed, "bench").normal(size=cloud.shape[1] + 3 * full.n_events)
+
+    # In one compiled loop, as NUTS takes them: a lone call would mostly allocate its memory.
+    @jax.jit
+    def descend(data: Data, vector: Array) -> Array:
+        return repeat(lambda _, x: x - 1e-9 * model.gradient(data, x)[1], _TIMED_GRADIENTS, vector)
+
+    descend(data, start).block_until_ready()
+    return _seconds(lambda: descend(data, start).block_until_ready()) / _TIMED_GRADIENTS
