@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -129,3 +130,12 @@ def test_faint_events_do_not_starve(universe, response):
         kept.append(weight.sum() ** 2 / np.array(squares))
     ours, under_flat = np.quantile(kept, 0.02, axis=0)
     assert ours > 100 > under_flat
+
+
+def test_samples_do_not_depend_on_jaxs_precision(universe, response):
+    observed = observations.observe(*universe, 60, "calibrated", None, response, 0)[0]
+    drawn = []
+    for is_double in False, True:
+        with jax.enable_x64(is_double):
+            drawn.append(observed.on_device().draw(0, 500, 0))
+    assert np.array_equal(*drawn)

@@ -36,7 +36,7 @@ class Observations(NamedTuple):
 
     def on_device(self) -> "Observations":
         """So that `draw` does not send the table anew for each event."""
-        return self._replace(snr_density=jax.device_put(self.snr_density))
+        return self._replace(snr_density=jax.device_put(jax.tree.map(np.float32, self.snr_density)))
 
     def draw(self, row: int, count: int, seed: int, sampler: str = "native") -> Draws:
         """One event's posterior samples. They depend on its row, and not on any cut."""

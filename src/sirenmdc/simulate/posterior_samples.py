@@ -88,7 +88,8 @@ def _propose(
 ) -> tuple[Array, Array]:  # fmt: skip
     normal = rng.standard_normal((4, size), np.float32)
     spread = rng.standard_gamma(_DEGREES / 2, size, np.float32)
-    white, log_weight = _weigh(posterior, snr_density, mean, root, normal, spread)
+    with jax.enable_x64(False):  # Whatever the caller has set, so that one seed gives one sample.
+        white, log_weight = _weigh(posterior, snr_density, mean, root, normal, spread)
     return np.asarray(white), np.asarray(log_weight, float)
 
 

@@ -70,7 +70,7 @@ def _corner(sets: Mapping[str, Samples], names: list[str], truth: Truth, cut: fl
             range=ranges,
             color=style["color"],
             labels=[axis_label(name, "\n") for name in names],
-            labelpad=0.25 if len(names) > 8 else 0.0,
+            labelpad=0.25 if len(names) > 8 else 0.12 * (len(names) > 5),
             bins=24,
             smooth=0.7,
             levels=(0.68, 0.95),
@@ -92,10 +92,11 @@ def _corner(sets: Mapping[str, Samples], names: list[str], truth: Truth, cut: fl
         axes = figure.axes[row * len(names) + column]
         axes.set_visible(column <= row)
         axes.tick_params(labelsize=9, top=False, right=False)
-    # A few parameters leave no empty half, so they make room for the table.
-    end = 0.99 if len(names) > 4 else 0.55
-    figure.subplots_adjust(1.15 / inches, 1.15 / inches, end, end, 0.06, 0.06)
-    _table(figure, sets, names, truth, cut)
+    # The triangle shrinks until its diagonal clears the table's lower left corner.
+    margin, cell = 1.15 / inches, 1 / len(names)
+    end = (sum(_table(figure, sets, names, truth, cut)) - margin * (1 - cell)) / (1 + cell)
+    end = float(np.clip(end, 0.5, 0.99))
+    figure.subplots_adjust(margin, margin, end, end, 0.06, 0.06)
     frames = [
         pd.DataFrame({"series": k} | {n: one[n] for n in ordered(one)}) for k, one in sets.items()
     ]
@@ -111,7 +112,8 @@ def _range(columns: list[Array], truth: Truth, name: str) -> tuple[float, float]
 
 def _table(
     figure: Figure, sets: Mapping[str, Samples], names: list[str], truth: Truth, cut: float
-) -> None:
+) -> tuple[float, float]:
+    """Its lower left corner, as shares of the figure."""
     inches = figure.get_figheight()
     font, width, height = (13, 1.35, 0.33) if len(names) > 8 else (10, 1.0, 0.27)
     columns = [["", *map(axis_label, names)]]
@@ -141,3 +143,4 @@ def _table(
             figure.add_artist(Line2D(ends, [0.98 - height / inches] * 2, **style))
     centre = 0.99 - (len(columns) - 1) / 2 * width / inches
     figure.text(centre, 0.98, cut_label(cut), ha="center", va="center", size=font + 1)
+    return 0.99 - len(columns) * width / inches, 0.98 - (len(names) + 2.2) * height / inches
