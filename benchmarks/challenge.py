@@ -7,15 +7,12 @@ python benchmarks/challenge.py DIR --paper-like    open, at the paper-like point
 import argparse
 import json
 import subprocess
-import sys
 import time
-from collections import defaultdict
-from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-import psutil
+from watching import COMMAND, watch
 
 from sirenmdc.config import resources
 from sirenmdc.config.fits import FIXED_OM0
@@ -23,32 +20,6 @@ from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import PAPER_LIKE
 from sirenmdc.report.judgement import agreement
 from sirenmdc.report.story import label
-
-COMMAND = [sys.executable, "-m", "sirenmdc"]
-
-
-def watch(arguments: list[str]) -> None:
-    """Snakemake runs each job as a copy of its script, whose name ends as the original's."""
-    began, run = time.time(), psutil.Popen([*COMMAND, *arguments])
-    seen, memory = defaultdict(dict), defaultdict(int)
-    while run.poll() is None:
-        with suppress(psutil.Error):
-            for child in run.children(recursive=True):
-                line = child.cmdline()
-                if len(line) == 2 and line[1].endswith(".py"):
-                    script = line[1].split(".")[-2]
-                    seen[script].setdefault(child.pid, [time.time()] * 2)[1] = time.time()
-                    memory[script] = max(memory[script], child.memory_info().rss)
-        time.sleep(0.2)
-    if run.returncode:
-        sys.exit(run.returncode)
-    print(f"{'script':18}{'starts':>8}{'ends':>8}{'peak GB':>9}  each job, s")
-    for script, jobs in seen.items():
-        starts, ends = zip(*jobs.values(), strict=True)
-        each = " ".join(f"{end - start:.0f}" for start, end in jobs.values())
-        span = f"{min(starts) - began:8.0f}{max(ends) - began:8.0f}"
-        print(f"{script:18}{span}{memory[script] / 1e9:9.1f}  {each}")
-    print(f"whole run: {time.time() - began:.0f} s")
 
 
 def main() -> None:

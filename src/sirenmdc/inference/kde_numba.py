@@ -5,15 +5,7 @@ from numba import njit, prange
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference import smoothing
-from sirenmdc.inference.lookups_numba import (
-    FAST,
-    at_point,
-    for_loops,
-    look_up,
-    mass_weight,
-    rows,
-    words,
-)
+from sirenmdc.inference.lookups_numba import FAST, RUN, for_loops, look_up, scratch, weigh, words
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.smoothing import KERNEL_NODES, KERNEL_WEIGHTS, N_BINS
 from sirenmdc.inference.tables import RedshiftTables, Tables
@@ -27,19 +19,12 @@ class NumbaKde:
 
     def __call__(self, tables: Tables, extra: RedshiftTables) -> Array:
         """(3, point, event): the integral, and the sums of the weights and of their squares."""
-        in_redshift = words(extra.redshift), words(extra.rate), np.float32(extra.rate_scale)
-        events = self._events
-        return _integrals(events[:4], events.offsets, self._ends, for_loops(tables), in_redshift).T
+        events, rates = self._events, (words(extra.rate), np.float32(extra.rate_scale))
+        loops = for_loops(tables, extra.redshift)
+        return _integrals(events[:4], events.offsets, self._ends, loops, *rates).T
 
 
-@njit(cache=True, fastmath=FAST, error_model="numpy")
-def _weigh(run: tuple, tables: tuple, redshifts: Array, weight: Array, z: Array) -> None:
-    for i in range(len(weight)):
-        weight[i], position = mass_weight(run, i, tables)
-        z[i] = look_up(redshifts, position)
-
-
-@njit(cache=True, fastmath=FAST, error_model="numpy")
+@njit(**FAST)
 def _integral(weight: Array, z: Array, low: float, high: float, rate: Array, scale: float) -> tuple:
     total, square, first, second = 0.0, 0.0, 0.0, 0.0
     for i in range(len(z)):
@@ -63,18 +48,21 @@ def _integral(weight: Array, z: Array, low: float, high: float, rate: Array, sca
 
 
 @njit(cache=True, parallel=True)
-def _integrals(columns: tuple, offsets: Array, ends: Array, tables: tuple, extra: tuple) -> Array:
+def _integrals(
+    columns: tuple, offsets: Array, ends: Array, tables: tuple, rates: Array, scales: Array
+) -> Array:
     n_events, n_points = len(offsets) - 1, len(tables[0])
-    redshifts, rates, scales = extra
     out = np.empty((n_events, n_points, 3))
     for e in prange(n_events):
-        run = rows(columns, offsets[e], offsets[e + 1])
-        weight, z = np.empty(len(run[0])), np.empty(len(run[0]), np.float32)
+        first, stop, room = offsets[e], offsets[e + 1], scratch()
+        weight, z = np.empty(stop - first), np.empty(stop - first, np.float32)
         for p in range(n_points):
-            one = at_point(tables, p)
-            _weigh(run, one, redshifts[p], weight, z)
-            low = look_up(redshifts[p], (ends[e, 0] - one[5]) * one[6])
-            high = look_up(redshifts[p], (ends[e, 1] - one[5]) * one[6])
+            for start in range(first, stop, RUN):
+                rest = weight[start - first :], z[start - first :]
+                weigh(columns, start, min(start + RUN, stop), tables, p, room, *rest)
+            redshifts, origin, scale = tables[1][p, 1], tables[2][p, 1], tables[2][p, 2]
+            low = look_up(redshifts, (ends[e, 0] - origin) * scale)
+            high = look_up(redshifts, (ends[e, 1] - origin) * scale)
             sums = _integral(weight, z, low, high, rates[p], scales[p])
             out[e, p, 0], out[e, p, 1], out[e, p, 2] = sums
     return out

@@ -1,19 +1,20 @@
 """Reading the tables from compiled loops.
 
-Positions are float32 and indices unsigned: that is what lets the loops vectorise.
+Most CPUs have no fast vector load from scattered places, and one such load keeps a whole loop from
+being vectorised. So the cells are copied out in loops of their own, and the arithmetic goes between
+them. Positions are float32 and indices unsigned, for the same reason.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 from numba import njit
-from numba.extending import overload
 
 from sirenmdc.arrays import Array, Scalar
 from sirenmdc.inference import slices
 from sirenmdc.inference.tables import Tables
 
-FAST = {"reassoc", "contract", "nsz", "nnan", "ninf"}
+RUN = 1024
+"""The most nodes that are read at once."""
+FAST = {"fastmath": {"reassoc", "contract", "nsz", "nnan", "ninf"}, "error_model": "numpy"}
 _slice_position = njit(slices.position, inline="always")
 
 
@@ -22,21 +23,17 @@ def words(cells: Array) -> Array:
     return cells.view(np.uint64)[..., 0]
 
 
-def for_loops(tables: Tables) -> tuple:
-    scales = np.array(tables[2:6], "f4")
-    return words(tables.mass), words(tables.distance), scales
+def for_loops(tables: Tables, carried: Array) -> tuple:
+    """`carried` is the table on the grid of distance that `weigh` is to read besides."""
+    mass = words(tables.mass)
+    mass = mass.reshape(len(mass), 2, -1, mass.shape[-1])
+    both = np.stack([words(tables.distance)[:, 0], words(carried)], axis=1)
+    return mass, both, np.array(tables[2:6], "f4").T.copy()
 
 
 @njit(inline="always")
-def at_point(tables: tuple, point: int) -> tuple:
-    mass, distance, scales = tables[0][point], tables[1][point], tables[2][:, point]
-    return mass[0], mass[1], distance[0], distance[1], scales[0], scales[1], scales[2], scales[3]
-
-
-@njit(inline="always")
-def rows(columns: tuple, start: int, stop: int) -> tuple:
-    first, second, third, fourth = columns
-    return first[start:stop], second[start:stop], third[start:stop], fourth[start:stop]
+def scratch() -> tuple:
+    return np.empty((3, RUN), np.uint32), np.empty((3, RUN), np.float32), np.empty((4, RUN), "u8")
 
 
 @njit(inline="always")
@@ -46,43 +43,65 @@ def _within(word: Scalar, fraction: Scalar) -> Scalar:
 
 
 @njit(inline="always")
-def look_up(table: Array, position: Scalar) -> Scalar:
+def _split(position: Scalar) -> tuple[Scalar, Scalar]:
     cell = np.int32(position)
-    return _within(table[np.uint32(cell)], position - np.float32(cell))
-
-
-def _read(table: Array, position: Scalar, log_stretch: Scalar) -> Scalar:
-    return look_up(table, position)
-
-
-def _read_between(table: Array, position: Scalar, log_stretch: Scalar) -> Scalar:
-    last = np.float32(len(table) - 1)
-    place = min(max(_slice_position(log_stretch), np.float32(0)) * last, last - np.float32(1e-3))
-    first, cell = np.int32(place), np.int32(position)
-    below = _within(table[np.uint32(first), np.uint32(cell)], position - np.float32(cell))
-    above = _within(table[np.uint32(first + 1), np.uint32(cell)], position - np.float32(cell))
-    return below + (place - np.float32(first)) * (above - below)
-
-
-@overload(_read, inline="always")
-def _by_shape(table: Array, position: Scalar, log_stretch: Scalar) -> Callable:
-    """Each model's loop is compiled for its own tables, so slices cost the others nothing."""
-    return _read if table.ndim == 1 else _read_between
+    return np.uint32(cell), position - np.float32(cell)
 
 
 @njit(inline="always")
-def _mass_factor(table: Array, log_ratio: Scalar, scale: Scalar, log_stretch: Scalar) -> Scalar:
-    position = np.sqrt(max(log_ratio, np.float32(0)) * scale)
-    return np.float64(_read(table, min(position, np.float32(table.shape[-1] - 2)), log_stretch))
+def look_up(table: Array, position: Scalar) -> Scalar:
+    cell, fraction = _split(position)
+    return _within(table[cell], fraction)
+
+
+@njit(**FAST)
+def weigh(
+    columns: tuple, start: int, stop: int, tables: tuple, point: int, room: tuple,
+    weight: Array, carried: Array,
+) -> None:  # fmt: skip
+    """Fill in these nodes' weights times A and B, and their values in the carried table."""
+    log_mass_1, log_mass_2 = columns[0][start:stop], columns[1][start:stop]
+    log_distance, own_weight = columns[2][start:stop], columns[3][start:stop]
+    mass, distance = tables[0][point], tables[1][point]
+    mass_scale, origin, scale, log_low = tables[2][point]
+    cell, fraction, word = room
+    count, (_, n_slices, size) = stop - start, mass.shape
+    zero, top = np.float32(0), np.float32(size - 2)
+
+    for i in range(count):
+        cell[0, i], fraction[0, i] = _split((log_distance[i] - origin) * scale)
+    for i in range(count):
+        word[0, i], word[1, i] = distance[0, cell[0, i]], distance[1, cell[0, i]]
+    for i in range(count):
+        carried[i] = _within(word[1, i], fraction[0, i])
+        fraction[0, i] = _within(word[0, i], fraction[0, i])
+    shift = fraction[0]
+    for k, log_mass in enumerate((log_mass_1, log_mass_2), 1):
+        cells, fractions = cell[k], fraction[k]
+        for i in range(count):
+            position = np.sqrt(max(log_mass[i] - shift[i], zero) * mass_scale)
+            cells[i], fractions[i] = _split(min(position, top))
+
+    if n_slices == 1:
+        for i in range(count):
+            word[0, i], word[1, i] = mass[0, 0, cell[1, i]], mass[1, 0, cell[2, i]]
+        for i in range(count):
+            primary = np.float64(_within(word[0, i], fraction[1, i]))
+            weight[i] = primary * _within(word[1, i], fraction[2, i]) * own_weight[i]
+        return
+    last = np.float32(n_slices - 1)
+    for i in range(count):
+        place = max(_slice_position(shift[i] - log_low), zero) * last
+        cell[0, i], fraction[0, i] = _split(min(place, last - np.float32(1e-3)))
+    for i in range(count):
+        for k in range(4):
+            word[k, i] = mass[k // 2, cell[0, i] + np.uint32(k % 2), cell[1 + k // 2, i]]
+    for i in range(count):
+        primary = np.float64(_between(word[0, i], word[1, i], fraction[1, i], fraction[0, i]))
+        secondary = _between(word[2, i], word[3, i], fraction[2, i], fraction[0, i])
+        weight[i] = primary * secondary * own_weight[i]
 
 
 @njit(inline="always")
-def mass_weight(run: tuple, i: int, tables: tuple) -> tuple[Scalar, Scalar]:
-    """Node i's weight times A and B, and its position in the tables of distance."""
-    log_mass_1, log_mass_2, log_distance, weight = run
-    primary, secondary, shifts, _, mass_scale, start, scale, log_low = tables
-    position = (log_distance[i] - start) * scale
-    shift = look_up(shifts, position)
-    masses = _mass_factor(primary, log_mass_1[i] - shift, mass_scale, shift - log_low)
-    masses *= _mass_factor(secondary, log_mass_2[i] - shift, mass_scale, shift - log_low)
-    return masses * weight[i], position
+def _between(below: Scalar, above: Scalar, fraction: Scalar, share: Scalar) -> Scalar:
+    return _within(below, fraction) + share * (_within(above, fraction) - _within(below, fraction))

@@ -3,76 +3,87 @@
 import numpy as np
 from numba import njit, prange
 
-from sirenmdc.arrays import Array, Scalar
-from sirenmdc.inference.lookups_numba import FAST, at_point, for_loops, look_up, mass_weight, rows
+from sirenmdc.arrays import Array
+from sirenmdc.inference.lookups_numba import FAST, RUN, for_loops, scratch, weigh
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.tables import Tables
 
-_RUN = 8192
-"""Nodes that stay in the cache while every point of a batch goes over them."""
+_RUNS_A_TASK = 4
+"""Each point's cells stay in the cache over that many runs, and the nodes over all the points."""
 
 
 class NumbaSums:
+    """The nodes are read in runs of one length, and summed in the pieces that groups cut off."""
+
     def __init__(self, nodes: Nodes) -> None:
-        self._nodes = nodes
-        self._runs, self._group = nodes.runs(_RUN)
-        self._first_run = np.searchsorted(self._group, np.arange(nodes.n_groups))
+        runs = np.append(np.arange(0, nodes.size, RUN), nodes.size)
+        pieces = np.union1d(runs, nodes.offsets)
+        self._columns, self._cuts = nodes[:4], (pieces, np.searchsorted(pieces, runs))
+        self._first_piece = np.searchsorted(pieces, nodes.offsets)
 
     def __call__(self, tables: Tables) -> Array:
         """(2, point, group): the sums of the terms, and of their squares."""
-        sums = _sums(self._nodes[:4], self._runs, for_loops(tables))
-        if len(self._group) > len(self._first_run):
-            sums = np.add.reduceat(sums, self._first_run)
-        return tables.in_units(sums.T)
+        sums = _sums(self._columns, *self._cuts, for_loops(tables, tables.distance[:, 1]))
+        return tables.in_units(np.add.reduceat(sums, self._first_piece[:-1]).T)
 
     def shares(self, tables: Tables, totals: Array) -> tuple[Array, Array]:
         """Each node's share of its group's total: the mean and the deviation over the points."""
         scaled = totals.T / tables.unit
         inverse = np.divide(1, scaled, out=np.zeros(scaled.shape), where=scaled > 1e-300)
-        return _shares(self._nodes[:4], self._runs, for_loops(tables), inverse[self._group])
+        inverse = inverse.repeat(np.diff(self._first_piece), axis=0)
+        return _shares(self._columns, *self._cuts, for_loops(tables, tables.distance[:, 1]), inverse)
 
 
-@njit(inline="always")
-def _term(run: tuple, i: int, tables: tuple) -> Scalar:
-    weight, position = mass_weight(run, i, tables)
-    return weight * look_up(tables[3], position)
-
-
-@njit(cache=True, fastmath=FAST, error_model="numpy")
-def _run_sums(run: tuple, tables: tuple) -> tuple[float, float]:
+@njit(**FAST)
+def _piece_sums(weight: Array, rate: Array) -> tuple[float, float]:
     total, square = 0.0, 0.0
-    for i in range(len(run[0])):
-        term = _term(run, i, tables)
+    for i in range(len(weight)):
+        term = weight[i] * rate[i]
         total += term
         square += term * term
     return total, square
 
 
 @njit(cache=True, parallel=True)
-def _sums(columns: tuple, runs: Array, tables: tuple) -> Array:
-    n_runs, n_points = len(runs) - 1, len(tables[0])
-    out = np.empty((n_runs, n_points, 2))
-    for r in prange(n_runs):
-        run = rows(columns, runs[r], runs[r + 1])
+def _sums(columns: tuple, pieces: Array, firsts: Array, tables: tuple) -> Array:
+    """`firsts` has the first piece of each run."""
+    n_runs, n_points = len(firsts) - 1, len(tables[0])
+    out = np.empty((len(pieces) - 1, n_points, 2))
+    for task in prange(-(-n_runs // _RUNS_A_TASK)):
+        room, weight, rate = scratch(), np.empty(RUN), np.empty(RUN, np.float32)
         for point in range(n_points):
-            out[r, point, 0], out[r, point, 1] = _run_sums(run, at_point(tables, point))
+            for r in range(task * _RUNS_A_TASK, min((task + 1) * _RUNS_A_TASK, n_runs)):
+                start = r * RUN
+                weigh(columns, start, pieces[firsts[r + 1]], tables, point, room, weight, rate)
+                for k in range(firsts[r], firsts[r + 1]):
+                    a, b = pieces[k] - start, pieces[k + 1] - start
+                    out[k, point, 0], out[k, point, 1] = _piece_sums(weight[a:b], rate[a:b])
     return out
 
 
-@njit(cache=True, parallel=True, fastmath=FAST, error_model="numpy")
-def _shares(columns: tuple, runs: Array, tables: tuple, inverse: Array) -> tuple[Array, Array]:
+@njit(**FAST)
+def _add_shares(weight: Array, rate: Array, factor: float, total: Array, square: Array) -> None:
+    for i in range(len(weight)):
+        share = weight[i] * rate[i] * factor
+        total[i] += share
+        square[i] += share * share
+
+
+@njit(cache=True, parallel=True, error_model="numpy")
+def _shares(
+    columns: tuple, pieces: Array, firsts: Array, tables: tuple, inverse: Array
+) -> tuple[Array, Array]:
     n_points = len(tables[0])
-    mean, deviation = np.empty(runs[-1], np.float32), np.empty(runs[-1], np.float32)
-    for r in prange(len(runs) - 1):
-        start, size = runs[r], runs[r + 1] - runs[r]
-        run, total, square = rows(columns, start, start + size), np.zeros(size), np.zeros(size)
+    mean, deviation = np.empty(pieces[-1], np.float32), np.empty(pieces[-1], np.float32)
+    for r in prange(len(firsts) - 1):
+        room, weight, rate = scratch(), np.empty(RUN), np.empty(RUN, np.float32)
+        start, stop, total, square = r * RUN, pieces[firsts[r + 1]], np.zeros(RUN), np.zeros(RUN)
         for point in range(n_points):
-            one, factor = at_point(tables, point), inverse[r, point]
-            for i in range(size):
-                share = _term(run, i, one) * factor
-                total[i] += share
-                square[i] += share * share
-        for i in range(size):
+            weigh(columns, start, stop, tables, point, room, weight, rate)
+            for k in range(firsts[r], firsts[r + 1]):
+                a, b = pieces[k] - start, pieces[k + 1] - start
+                _add_shares(weight[a:b], rate[a:b], inverse[k, point], total[a:b], square[a:b])
+        for i in range(stop - start):
             mean[start + i] = total[i] / n_points
             variance = square[i] / n_points - (total[i] / n_points) ** 2
             deviation[start + i] = np.sqrt(max(variance, 0.0))

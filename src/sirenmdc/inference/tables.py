@@ -104,7 +104,7 @@ def _build(point: Array, low: float, high: float, size: int, model: Model) -> Ta
     factors = primary * matters, secondary, along
     units = jnp.array(list(map(_unit, factors)))
     *masses, along = (factor / unit for factor, unit in zip(factors, units, strict=True))
-    distances = jnp.stack([jnp.log((1 + z) * m_low), along])
+    distances = jnp.stack([jnp.log(1 + z) + jnp.log(m_low), along])
     return Tables(
         _cells(jnp.stack(masses)),
         _cells(distances),

@@ -57,7 +57,8 @@ class Cosmology(NamedTuple):
         slope = knots / (z * self.distance_slope(z, knots))
         wanted = xp.log(distance)
         inside = xp.clip(wanted, x[0], x[-1])
-        i = xp.clip(xp.searchsorted(x, inside) - 1, 0, len(x) - 2)
+        options = {"method": "scan_unrolled"} if xp is not np else {}
+        i = xp.clip(xp.searchsorted(x, inside, **options) - 1, 0, len(x) - 2)
         step, rise = x[i + 1] - x[i], y[i + 1] - y[i]
         t = (inside - x[i]) / step
         bend = (1 - t) * (slope[i] * step - rise) - t * (slope[i + 1] * step - rise)

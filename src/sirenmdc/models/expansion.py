@@ -20,7 +20,8 @@ class FlatLCDM(Expansion):
     Om0: Scalar
 
     def hubble(self, z: Array) -> Array:
-        return self.H0 * (self.Om0 * (1 + z) ** 3 + (1 - self.Om0) * self.dark_energy(z)) ** 0.5
+        density = self.Om0 * (1 + z) ** 3 + (1 - self.Om0) * self.dark_energy(z)
+        return self.H0 * namespace(density).sqrt(density)
 
     def dark_energy(self, z: Array) -> Array:
         return 1.0

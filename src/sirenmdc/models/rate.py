@@ -22,6 +22,6 @@ class Madau(Rate):
     def __call__(self, z: Array) -> Array:
         xp = namespace(z, *self)
         slope = self.gamma + self.kappa
-        log_stretch, log_peak = xp.log1p(z), xp.log1p(self.z_p)
+        log_stretch, log_peak = xp.log(1 + z), xp.log1p(self.z_p)
         turnover = 1 + xp.exp(slope * (log_stretch - log_peak))
         return (1 + xp.exp(-slope * log_peak)) * xp.exp(self.gamma * log_stretch) / turnover

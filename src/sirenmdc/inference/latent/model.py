@@ -21,6 +21,9 @@ from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.transport import Transport, products
 
 
+_REACH = 8.0
+
+
 class Scales(NamedTuple):
     """From the flat vector to white coordinates. This is the mass matrix."""
 
@@ -35,9 +38,7 @@ class Scales(NamedTuple):
 class Data(NamedTuple):
     frames: Frames
     polynomials: Array
-    injections: tuple[
-        Array, ...
-    ]  # a few that stand for all, as logs of the coordinates and weights
+    injections: tuple[Array, ...]  # a few that stand for all: logs of coordinates and weights
     count_correction: Array  # of `count_terms`: what they miss of ln N_exp
     kernel: Array
     scales: Scales
@@ -48,8 +49,10 @@ def _single(values: Array) -> Array:
 
 
 def count_terms(white: Array) -> Array:
+    """They level off, or a slope fitted among the particles would reward a chain for leaving."""
     xp = namespace(white)
-    return xp.hstack([xp.ones((len(white), 1)), white, products(white)])
+    linear = _REACH * xp.tanh(white / _REACH)
+    return xp.hstack([xp.ones((len(white), 1)), linear, products(white)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,20 +87,22 @@ class Model:
 
     def energy(self, data: Data, vector: Array) -> tuple[Array, tuple[Array, SmoothRate]]:
         """Minus the log posterior; and on the way to it, ln N_exp at R0 = 1 and the rate."""
-        size = len(data.scales.hyper)
+        size, n_events = len(data.scales.hyper), data.scales.centre.shape[1]
         white = (data.scales.hyper @ vector[:size])[None]
         position, log_jacobian = self.transport.restore(white)
         rate = self.smoothing.tables(self.prior.points(position)[0], data.kernel)
 
-        latents = vector[size:].astype(jnp.float32).reshape(3, -1)
+        # Not slices: XLA would fuse their whole gradients into one scalar loop that joins them.
+        places = size + np.arange(3 * n_events).reshape(3, -1)
+        latents = [vector.astype(jnp.float32).at[row].get(unique_indices=True) for row in places]
         latents = deal(affine(data.scales.centre, data.scales.axes, latents))
         parts = sum(c * term for c, term in zip(data.polynomials, monomials(latents), strict=True))
         *logs, log_prior = data.frames.place(latents)
         *found, log_weight = data.injections
-        n_events, log_rate = len(log_prior), rate(*deal(list(map(jnp.append, logs, found))))
-        events = jax.nn.logsumexp(parts, axis=0) + log_rate[:n_events] - log_prior
+        of_events, of_found = jnp.split(rate(*deal(list(map(jnp.append, logs, found)))), [n_events])
+        events = jax.nn.logsumexp(parts, axis=0) + of_events - log_prior
 
-        log_count = jnp.log(jnp.exp(log_rate[n_events:] + log_weight).sum(dtype=float))
+        log_count = jnp.log(jnp.exp(of_found + log_weight).sum(dtype=float))
         log_count += count_terms(white) @ data.count_correction
         hyper = self.prior.log_density_inside(position) - log_jacobian
         hyper += self.prior.rate.log_integral(jnp.exp(log_count), n_events)

@@ -44,11 +44,12 @@ class Smoothing(NamedTuple):
         )
 
     def kernel(self) -> Array:
+        """(from cell, to cell)."""
         cell = np.arange(self.size)
         near_step = np.exp(-(((cell - _MARGIN - self.cells) / 30) ** 2))
         offset = abs(cell - cell[:, None]) / (_BLUR + (_STEP_BLUR - _BLUR) * near_step)[:, None]
         weights = np.where(offset < 65, np.cosh(np.minimum(offset, 65) / 2) ** -2, 0)
-        return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+        return (weights.T / weights.sum(axis=1)).astype(np.float32)
 
     def tables(self, point: Array, kernel: Array) -> "SmoothRate":
         population = Population.of(point, self.distances.model)
@@ -85,7 +86,9 @@ def _blurred(log_mass: Array, width: Array, kernel: Array, model: Mass) -> Array
     mass = jnp.exp(log_mass)
     sharp = mass * jnp.stack([model.primary(mass), model.secondary_factor(mass)])
     sharp /= sharp.sum(axis=1, keepdims=True)
-    primary, secondary = (sharp.astype(jnp.float32) @ kernel.T).astype(float) + _FLOOR
+    # By default a GPU would round the factors to ten bits.
+    blur = partial(jnp.matmul, b=kernel, precision="highest")
+    primary, secondary = (blur(row).astype(float) + _FLOOR for row in sharp.astype(jnp.float32))
     below = jnp.cumsum(secondary) - secondary / 2
     return _spline(jnp.log(jnp.stack([primary / below, secondary]) / width) - log_mass)
 
