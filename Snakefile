@@ -18,6 +18,7 @@ include: "workflow/rules/settings.smk"
 if workflow.is_main_process and os.environ.get(CHECKED_VARIABLE) != settings.digest():
     with one_line_errors():
         start(settings, Path())
+quote_python()
 
 LAYOUT = Layout(Path())
 # A sealed challenge is never made again, so its marker's age means nothing.

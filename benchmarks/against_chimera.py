@@ -22,7 +22,8 @@ from sirenmdc.inference.compression import compress
 from sirenmdc.inference.kde import KernelDensity
 from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.inference.tables import BATCH, BUILT_AT_ONCE
-from sirenmdc.io.catalogs import read_events, read_injections
+from sirenmdc.io.events import read_events
+from sirenmdc.io.injections import read_injections
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import NAMES
 from sirenmdc.pipeline.exchanging import export_catalog

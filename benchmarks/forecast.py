@@ -17,7 +17,8 @@ from matplotlib.figure import Figure
 from sirenmdc.api import Posterior
 from sirenmdc.blinding.truth import Truth
 from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.io.catalogs import Draws, EventsFile, Injections
+from sirenmdc.io.catalogs import Draws, Injections
+from sirenmdc.io.events import EventsFile
 from sirenmdc.models.curves import REDSHIFTS
 from sirenmdc.models.expansion import FlatLCDM
 from sirenmdc.models.parameters import NAMES

@@ -20,7 +20,8 @@ from sirenmdc.config.loading import load
 from sirenmdc.detector import engine
 from sirenmdc.inference.kde import KernelDensity
 from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.io.catalogs import read_events, read_injections
+from sirenmdc.io.events import read_events
+from sirenmdc.io.injections import read_injections
 from sirenmdc.pipeline.devices import device, share_machine
 from sirenmdc.pipeline.fitting import fit_files
 from sirenmdc.pipeline.launch import run_workflow

@@ -89,7 +89,7 @@ def on_challenge(name: str, folder: Path, out: Path) -> None:
     likelihood = timed("Likelihood.from_files", lambda: Likelihood.from_files(events, injections))
     timed("its first call", partial(likelihood, PAPER_LIKE))
     timed("one more", partial(likelihood, PAPER_LIKE))
-    timed("100 points", partial(likelihood, points.to_numpy()))
+    timed("100 points", partial(likelihood, points))
     if name == "30-events":
         command("fit", "fit", *data, "--config", resources.preset("demo"), "--out", out / "fit.h5")
         command("bench --calls-only", "bench", root, "--calls-only")

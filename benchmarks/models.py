@@ -18,7 +18,8 @@ from against_chimera import seconds
 from sirenmdc.api import PAPER_LIKE, Model
 from sirenmdc.inference.compression import compress
 from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.io.catalogs import read_events, read_injections
+from sirenmdc.io.events import read_events
+from sirenmdc.io.injections import read_injections
 from sirenmdc.models.registry import BUILT_IN, STANDARD
 
 TRUE = PAPER_LIKE | {"w0": -0.7, "wa": -0.5, "Xi0": 1.6, "n": 2.0, "mu_z": 3.0}

@@ -18,7 +18,8 @@ from sirenmdc.inference.kde import KernelDensity
 from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.shifts import Probe
-from sirenmdc.io.catalogs import read_events, read_injections
+from sirenmdc.io.events import read_events
+from sirenmdc.io.injections import read_injections
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import NAMES
 from sirenmdc.pipeline import campaign
@@ -62,7 +63,7 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         scratch, values = Path(folder) / "scratch.h5", [own.log_likelihood]
         for seed in range(config.seed + 1, config.seed + 1 + options.catalogues):
-            make_catalog(root / "public", cut, scratch, cpu_count(), seed=seed)
+            make_catalog(root / "public", cut, scratch, seed=seed)
             values.append(MonteCarlo.of(read_events(scratch), injections)(points).log_likelihood)
         show(f"rms over {len(values)} catalogues", np.std(values @ probe.response.T, 0, ddof=1))
         show("  the fit's own estimate", fit.diagnostics["shift_from_samples"])

@@ -15,7 +15,7 @@ dependencies:
       - matplotlib>=3.8
       - numba>=0.61
       - numpy>=2
-      - numpyro>=0.19
+      - numpyro>=0.21
       - pandas>=2.2
       - platformdirs>=4.16.0
       - psutil>=6

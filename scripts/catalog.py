@@ -6,5 +6,4 @@ from sirenmdc.pipeline.jobs import job
 
 with job(snakemake, heavy=True) as config:
     cut, output = float(snakemake.wildcards.cut), Path(snakemake.output[0])
-    options = {"samples": config.pe.samples, "sampler": config.pe.sampler, "seed": config.seed}
-    make_catalog(Layout(Path()).public, cut, output, snakemake.threads, **options)
+    make_catalog(Layout(Path()).public, cut, output, **config.catalog())

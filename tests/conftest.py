@@ -9,21 +9,22 @@ from hypothesis import settings
 from organiser import Organiser
 from scipy.special import logsumexp, softmax
 
+from sirenmdc import threads
 from sirenmdc.blinding import keys
 from sirenmdc.cli import main
 from sirenmdc.config.schema import Config
 from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.network import NETWORKS
 from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.io.catalogs import read_events, read_injections
+from sirenmdc.io.events import read_events
 from sirenmdc.io.files import locked
+from sirenmdc.io.injections import read_injections
 from sirenmdc.models.parameters import NAMES, PAPER_LIKE
 from sirenmdc.pipeline.devices import share_machine
 from sirenmdc.simulate.response import Response
 
 share_machine(1)
 # Two workers share the cores, so their idle threads must not spin.
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
@@ -57,6 +58,17 @@ def cli(monkeypatch, capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    """Whatever an earlier test's command has asked for."""
+    threads.limit(1)
+
+
+@pytest.fixture
+def three_threads(_one_thread, monkeypatch):
+    monkeypatch.setattr(threads, "count", lambda: 3)
 
 
 @pytest.fixture(scope="session")

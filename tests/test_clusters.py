@@ -19,7 +19,7 @@ from sirenmdc.inference.fit import fit
 from sirenmdc.inference.kde import KernelDensity
 from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.inference.run import Run
-from sirenmdc.io.catalogs import EventsFile
+from sirenmdc.io.events import EventsFile
 from sirenmdc.pipeline.jobs import job
 from sirenmdc.pipeline.needs import Needs
 
@@ -51,7 +51,9 @@ def test_a_fit_is_the_same_streamed_or_after_anothers_search(
     monkeypatch.setattr(blocks, "BLOCK", 8000)
     settings, search = narrow.settings(effective_samples=100), tmp_path / "search.h5"
     first = fit(MonteCarlo.of(*reference), settings, Run.start(0, common=search))
-    monkeypatch.setattr("sirenmdc.inference.pilot.bridge", lambda *_: pytest.fail("searched again"))
+    monkeypatch.setattr(
+        "sirenmdc.inference.search.bridge", lambda *_: pytest.fail("searched again")
+    )
     streamed = MonteCarlo.of(EventsFile(data / "events.h5"), reference[1], memory_gb=1)
     assert np.array_equal(fit(streamed, settings, Run.start(0, common=search)).points, first.points)
 

@@ -98,7 +98,9 @@ def test_a_variant_changes_only_what_it_names(tmp_path):
     assert bao == plain._replace(priors=plain.priors | {"Om0": (0.01, 0.99, 0.3, 0.01)})
     assert walkers == plain._replace(sampler="emcee")
     assert (plain.effective_samples, plain.priors["H0"][:2]) == (300, (50, 90))
-    assert [fit.folder for fit in config.fits if fit.variant == "bao"] == ["fits/snr60/kde-bao"]
+    assert [f.path for f in config.fits if f.variant == "bao"] == [
+        "fits/snr60/kde-bao/posterior.h5"
+    ]
     assert len(config.fits) == 4 + 1 + 4
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from sirenmdc.config import fits
-from sirenmdc.inference import assessment, pilot
+from sirenmdc.inference import assessment, search
 from sirenmdc.inference import run as running
 from sirenmdc.inference.fit import fit
 from sirenmdc.inference.mc import MonteCarlo
@@ -54,7 +54,7 @@ def test_so_does_every_other_way_to_sample(reference, narrow, options):
 @pytest.mark.parametrize("errors", [0.5, 2])
 def test_so_does_a_proposal_that_is_off(reference, narrow, monkeypatch, errors):
     """Half an error is corrected by reweighting. Two call for a finer compression."""
-    compress, alpha = pilot.compress, NAMES.index("alpha")
+    compress, alpha = search.compress, NAMES.index("alpha")
 
     def tilted(full, events, around, fineness, rng):
         likelihood = compress(full, events, around, fineness, rng)
@@ -68,7 +68,7 @@ def test_so_does_a_proposal_that_is_off(reference, narrow, monkeypatch, errors):
         likelihood._estimate = estimate
         return likelihood
 
-    monkeypatch.setattr(pilot, "compress", tilted)
+    monkeypatch.setattr(search, "compress", tilted)
     points, diagnostics, _ = fit(MonteCarlo.of(*reference), narrow.settings(), Run.start(1))
     narrow.check(points, diagnostics)
     assert (diagnostics["reweighting_efficiency"] < 0.9) == (errors < 1)

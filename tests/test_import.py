@@ -11,7 +11,8 @@ from astropy import cosmology
 from scipy.io import netcdf_file
 
 from sirenmdc.exchange.pe_priors import Stated
-from sirenmdc.io.catalogs import EventsFile, read_events, read_injections
+from sirenmdc.io.events import EventsFile, read_events
+from sirenmdc.io.injections import read_injections
 
 PUBLIC = Path(__file__).parents[2] / "shared/public-data"
 LAL = cosmology.FlatLambdaCDM(67.9, 0.3065)

@@ -16,7 +16,9 @@ from sirenmdc.inference.latent.mixtures import Frames, fit_mixtures
 from sirenmdc.inference.latent.smooth import Smoothing
 from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.inference.nodes import Nodes
+from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.run import Run
+from sirenmdc.inference.search import explore
 from sirenmdc.inference.tables import Grid
 from sirenmdc.inference.target import FitError
 from sirenmdc.io.catalogs import Draws, Events
@@ -150,6 +152,25 @@ def test_the_score_test_stops_mixtures_that_are_off(reference, narrow, monkeypat
     monkeypatch.setattr(setup, "_LEVELS", 1)
     with pytest.raises(FitError, match="mixtures would move the fit"):
         fit(MonteCarlo.of(*reference), narrow.settings("latent"), Run.start(0))
+
+
+def test_nuts_starts_at_finite_energies_and_is_offered_nothing_for_leaving(reference, narrow):
+    """The events say little against a higher m_high, so the count must hold far above it."""
+    priors = Config(priors=narrow.priors | {"m_high": [50, 1000]}).main_priors
+    full, prior, run = MonteCarlo.of(*reference), Prior(priors), Run.start(0)
+    stage = next(explore(full, prior, run, compressed=True))
+    low = stage._replace(cloud=stage.cloud.copy())
+    low.cloud[:, 2] = np.log(run.rng().normal(120, 2, len(low.cloud)))
+    assert prior.points(setup._outliers(low))[:, list(PAPER_LIKE).index("m_high")].max() > 180
+    proposal = next(setup.proposals(full, low, run, compressed=True))
+    far = low.cloud[:8].copy()
+    far[:, 2] = np.log(900)
+    assert abs(proposal.approximate(far) - proposal.exact.log_likelihood(far)).max() < 1
+    potential = proposal.sample._potential
+    with jax.enable_x64(True):
+        for vector in proposal.sample._first:
+            (energy, _), force = potential.gradient(potential.data, vector)
+            assert np.isfinite([energy, force.sum()]).all()
 
 
 def test_a_method_and_a_sampler_that_do_not_go_together_are_refused(cli, tmp_path):

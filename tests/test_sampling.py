@@ -2,6 +2,7 @@
 
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +19,9 @@ from sirenmdc.inference.mc import Estimate
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.rate_prior import RatePrior
 from sirenmdc.inference.run import Run
+from sirenmdc.inference.samplers import AstrayError
 from sirenmdc.inference.samplers.adaptive import Adaptive
+from sirenmdc.inference.samplers.ensemble import Ensemble
 from sirenmdc.inference.samplers.markov import effective_size
 from sirenmdc.inference.samplers.nuts import Nuts, Potential
 from sirenmdc.inference.smc import bridge, settle
@@ -149,25 +152,30 @@ def test_pocomc_survives_it_too_and_gives_the_evidence():
     module = pytest.importorskip("sirenmdc.inference.samplers.preconditioned")
     target = corner_target(run := Run.start(0))
     cloud = np.log(run.rng().uniform([20, 32], [21, 34], (1000, 2)))
-    chains, diagnostics = module.Preconditioned(cloud, target, run)(500)
+    seen = []
+    counted = replace(target, likelihood=lambda x: seen.append(len(x)) or target.likelihood(x))
+    chains, diagnostics = module.Preconditioned(cloud, counted, run)(500)
+    assert run.calls == sum(seen) > 0
     with pytest.raises(FitError, match="did not find"):
         module.Preconditioned(cloud + 0.02, target, run)._check(chains[0])
     assert target.prior.points(chains[0])[:, 0].max() < 21
     assert diagnostics["log_evidence"] == pytest.approx(np.log(0.01), abs=0.15)
 
 
-def gaussian_nuts(size, threads, wall=0.0):
+def gaussian_nuts(size, wall=0.0, drift=0.0):
     def energy(_, x):
-        return jnp.sum(x**2) / 2 + wall * jnp.maximum(x[0] - 1, 0) ** 2, ()
+        edge = wall * jnp.maximum(x[0] - 1, 0) ** 2 - drift * jnp.maximum(x[1] - 1, 0) ** 2
+        return jnp.sum(x**2) / 2 + edge, ()
 
     gradient = jax.jit(jax.value_and_grad(energy, argnums=1, has_aux=True))
     first = np.minimum(np.random.default_rng(0).normal(size=(4, size)), 0.9 if wall else np.inf)
-    return Nuts(Potential(energy, gradient, (), lambda x: x, 2), first, threads, Run.start(0))
+    potential = Potential(energy, gradient, (), lambda x: x, 2, lambda x: x[:, 1].max() > 10)
+    return Nuts(potential, first, Run.start(0))
 
 
-def test_nuts_keeps_no_latent_draws_and_does_not_hang_on_threads():
+def test_nuts_keeps_no_latent_draws_and_does_not_hang_on_threads(three_threads):
     """From a thread of its own, with more chains than threads. Every draw would take 50 MB."""
-    nuts = gaussian_nuts(4000, 3)
+    nuts = gaussian_nuts(4000)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(nuts, 10).result(timeout=120)
         tracemalloc.start()
@@ -182,4 +190,18 @@ def test_nuts_keeps_no_latent_draws_and_does_not_hang_on_threads():
 
 def test_nuts_that_keeps_diverging_fails():
     with pytest.raises(FitError, match="diverging"):
-        gaussian_nuts(2, 1, wall=1e14)(1000)
+        gaussian_nuts(2, wall=1e14)(1000)
+
+
+def test_nuts_gives_up_a_density_that_lures_a_chain_away():
+    with pytest.raises(AstrayError):
+        gaussian_nuts(2, drift=0.5)(1000)
+
+
+def test_emcee_has_walkers_enough_for_the_largest_model():
+    box, cloud = (
+        Box(*np.outer([-9, 9], np.ones(20))),
+        np.random.default_rng(0).normal(size=(999, 20)),
+    )
+    ensemble = Ensemble(cloud, lambda x: -np.sum(x**2, axis=1) / 2, box, Run.start(0))
+    assert ensemble.start(np.random.default_rng(0))["walkers"].std() == pytest.approx(1, abs=0.2)

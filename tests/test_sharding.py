@@ -29,13 +29,14 @@ def evaluate(data, output):
 
     from sirenmdc.config.schema import Config
     from sirenmdc.inference.kde import KernelDensity
+    from sirenmdc.inference.latent.joint import Joint
     from sirenmdc.inference.latent.mixtures import fit_mixtures
-    from sirenmdc.inference.latent.model import Model
     from sirenmdc.inference.latent.smooth import Smoothing
     from sirenmdc.inference.mc import MonteCarlo
     from sirenmdc.inference.prior import Prior
     from sirenmdc.inference.transport import Transport
-    from sirenmdc.io.catalogs import read_events, read_injections
+    from sirenmdc.io.events import read_events
+    from sirenmdc.io.injections import read_injections
     from sirenmdc.models.parameters import PAPER_LIKE
 
     files = read_events(data / "events.h5", 59), read_injections(data / "injections.h5", 60)
@@ -46,7 +47,7 @@ def evaluate(data, output):
     mc, kde = (estimator.of(*files, "jax") for estimator in (MonteCarlo, KernelDensity))
 
     transport = Transport(cloud, prior.box, unbounded=True)
-    model = Model(prior, transport, Smoothing.of(points, 0.01, mc.grid))
+    model = Joint(prior, transport, Smoothing.of(points, 0.01, mc.grid))
     with jax.enable_x64(True):
         injections = *mc.injections[:3], np.log(mc.injections.weight) + mc.injections.log_scale
         inputs = model.data(*fit_mixtures(*mc.events, np.arange(59), 1), injections)

@@ -14,6 +14,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import h5py
 import numpy as np
+import psutil
 import pytest
 from leaks import leaks
 
@@ -242,6 +243,34 @@ def test_a_truncated_catalogue_does_not_cost_its_fit(tiny, cli, tmp_path):
     os.truncate(root / "catalogs/snr40/events.h5", 50_000)
     assert cli("run", tiny.config, "--out", root).is_refusal("events.h5 is truncated")
     assert (root / "fits/snr40/mc/posterior.h5").exists()
+
+
+@pytest.mark.parametrize(
+    ("setting", "rules"),
+    [
+        ("memory_gb=5", set()),
+        ("priors.H0=[60, 81]", {"fit"}),
+        ("pe.samples=300", {"catalog", "fit"}),
+        ("injections.count=4e5", {"inject", "injections", "fit"}),
+    ],
+)
+def test_a_changed_setting_counts_without_snakemakes_records(tiny, tmp_path, setting, rules):
+    root = shutil.copytree(tiny.root, tmp_path / "copy", ignore=lambda *_: [".snakemake"])
+    said = tiny.run("--out", root, "--set", setting, "--", "-n", "--quiet", "host")
+    assert set(re.findall(r"rule (\w+):", said)) - {"all", "freeze", "report"} == rules
+
+
+def test_kill_stops_the_jobs_too(tiny, tmp_path):
+    root = shutil.copytree(tiny.root, tmp_path / "copy")
+    command = [*tiny.command, "--out", root, "--set", "fit.effective_samples=1e5"]
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert any("device: cpu" in line for line in process.stderr)
+        family = [process, *process.children(recursive=True)]
+        process.terminate()
+        alive = psutil.wait_procs(family, timeout=60)[1]
+        for one in alive:
+            one.kill()
+    assert not alive
 
 
 def test_a_new_cut_and_a_bench_rerun_only_their_own_work(tiny, cli):

@@ -4,6 +4,7 @@
 include: "rules/settings.smk"
 
 
+quote_python()
 INPUTS = {"response": "detector/response.h5", "injections": "injections/injections.h5"}
 UNIVERSE = settings.model_dump(include={"observing_time_yr", "seed", "fiducial"})
 UNIVERSE["cut"] = settings.snr_cuts[0]

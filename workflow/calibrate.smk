@@ -4,6 +4,7 @@
 include: "rules/settings.smk"
 
 
+quote_python()
 # Several challenges to a job, since loading and compiling cost as much as one of them.
 BATCH, TOTAL = 10, settings.calibration.challenges
 

@@ -11,7 +11,9 @@ from sirenmdc.arrays import Array, namespace
 from sirenmdc.choices import Method
 from sirenmdc.errors import UserError
 from sirenmdc.io import catalogs
-from sirenmdc.io.catalogs import Draws, Events, EventsFile, Injections
+from sirenmdc.io.catalogs import Draws, Events, Injections
+from sirenmdc.io.events import EventsFile
+from sirenmdc.io.injections import read_injections
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.component import parameter
 from sirenmdc.models.expansion import Expansion, FlatLCDM
@@ -72,7 +74,7 @@ class Likelihood:
         model: Model = STANDARD, memory_gb: float = 8.0,
     ) -> "Likelihood":  # fmt: skip
         stored = EventsFile(Path(events))
-        found = catalogs.read_injections(Path(injections), stored.snr_cut)
+        found = read_injections(Path(injections), stored.snr_cut)
         return cls(stored, found, method, model, memory_gb)
 
     @classmethod

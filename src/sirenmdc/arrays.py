@@ -6,6 +6,8 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
+from sirenmdc.threads import spread
+
 Array: TypeAlias = Any
 """A NumPy or JAX array."""
 Scalar: TypeAlias = Any
@@ -55,8 +57,15 @@ def gauss_legendre(order: int) -> tuple[Array, Array]:
     return (nodes + 1) / 2, weights / 2
 
 
+def running_integral(values: Array, grid: Array) -> Array:
+    """By trapezoids along the last axis, from 0. SciPy's takes half a second to load."""
+    pieces = np.diff(grid) * (values[..., 1:] + values[..., :-1]) / 2
+    return np.insert(np.cumsum(pieces, axis=-1), 0, 0, axis=-1)
+
+
 def in_batches(function: Callable[[Array], Array], rows: Array, size: int) -> Array:
     """Apply a jitted function to rows, `size` at a time, so that it is compiled only once."""
-    padded = np.resize(rows, (max(1, -(-len(rows) // size)) * size, *rows.shape[1:]))
-    parts = [np.asarray(function(padded[i : i + size])) for i in range(0, len(padded), size)]
+    batches = np.resize(rows, (max(1, -(-len(rows) // size)), size, *rows.shape[1:]))
+    apply = float64(lambda batch: np.asarray(function(batch)))
+    parts = [apply(batches[0]), *spread(apply, batches[1:])]
     return np.concatenate(parts)[: len(rows)]

@@ -3,10 +3,9 @@ from sirenmdc.io import bench
 from sirenmdc.io.files import sha256
 
 
-
 rule freeze:
     input:
-        fits=[f"{fit.folder}/posterior.h5" for fit in settings.fits],
+        fits=[fit.path for fit in settings.fits],
         entries=lambda _: list(entry_files(Path())),
         bench=[bench.FILE_NAME] if Path(bench.FILE_NAME).exists() else [],
     output:

@@ -1,3 +1,5 @@
+import shlex
+import sys
 from pathlib import Path
 
 from snakemake.utils import min_version
@@ -31,6 +33,11 @@ def environment(name):
     """The conda file of a rule: that for GPUs if the profile gives the rule one."""
     given = workflow.resource_settings.overwrite_resources.get(name, {})
     return str(root() / "envs" / ("gpu.yaml" if {"gpu", "gpu_model", "gres"} & set(given.keys()) else "cpu.yaml"))
+
+
+def quote_python():
+    """Snakemake puts the interpreter's path in its shell commands as it is, spaces and all."""
+    sys.executable = shlex.quote(sys.executable)
 
 
 wildcard_constraints:

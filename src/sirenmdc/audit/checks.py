@@ -11,7 +11,7 @@ from sirenmdc.audit.selection import ScoreSum
 from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.matrices import inverse
 from sirenmdc.detector.source import Sources
-from sirenmdc.io.verdicts import Check, Row
+from sirenmdc.io.checks import Check, Row
 
 FALSE_ALARM = 0.01
 _UNIT_PRIORS = np.diag([0.0, 0, 0, 1, 1, 1, 1, 0, 1, 1, 1])

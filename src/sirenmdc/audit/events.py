@@ -13,7 +13,8 @@ from sirenmdc.audit.universe import Universe, simulate
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.io.catalogs import COORDINATES, Injections, read_injections
+from sirenmdc.io.catalogs import COORDINATES, Injections
+from sirenmdc.io.injections import read_injections
 from sirenmdc.models.parameters import NAMES
 from sirenmdc.models.population import Population
 from sirenmdc.randomness import generator

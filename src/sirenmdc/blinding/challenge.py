@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
+from sirenmdc.arrays import Array
 from sirenmdc.errors import UserError
+from sirenmdc.io import hdf5
 from sirenmdc.io.files import sha256
 
 RECORD = "challenge.json"
@@ -57,7 +59,7 @@ class Challenge(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """The parts of a challenge's folder that sealing is concerned with."""
+    """Where a challenge's folder keeps what."""
 
     root: Path
 
@@ -86,6 +88,22 @@ class Layout(NamedTuple):
     @property
     def outbox(self) -> Path:
         return self.root / "outbox"
+
+    @property
+    def injections(self) -> Path:
+        return self.root / "injections/injections.h5"
+
+    def events(self, cut: float) -> Path:
+        return self.root / f"catalogs/snr{cut:.12g}/events.h5"
+
+    def catalogs(self) -> list[Path]:
+        """The events files that exist, at any cut."""
+        return list(self.root.glob("catalogs/*/events.h5"))
+
+
+def observed_snr(public: Path) -> Array:
+    with hdf5.reading(public / OBSERVATIONS, "observations") as file:
+        return file["snr"][:]
 
 
 def check_unchanged(locked: Mapping[str, Any], current: Mapping[str, Any]) -> None:

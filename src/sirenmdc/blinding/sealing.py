@@ -54,11 +54,7 @@ def commit(config: Config, layout: Layout, observed: Path) -> None:
         record = Record(
             sirenmdc_version=__version__,
             settings=vault.settings()["locked"],
-            catalog_defaults={
-                "samples": config.pe.samples,
-                "sampler": config.pe.sampler,
-                "seed": config.seed,
-            },
+            catalog_defaults=config.catalog(),
             commitment=sha256(prepared["truth"]),
             files={name: sha256(data) for name, data in files.items()},
         )

@@ -11,7 +11,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 from pydantic import BaseModel, ValidationError
 
 from sirenmdc.arrays import Array
-from sirenmdc.blinding.challenge import OBSERVATIONS, RECORD, Challenge
+from sirenmdc.blinding.challenge import RECORD, Challenge, observed_snr
 from sirenmdc.blinding.entries import read_fits
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
@@ -52,7 +52,7 @@ def freeze(public: Path, fits: Mapping[str, Path], output: Path, bench: Path | N
     challenge = Challenge.read(public)
     paths = {f"public/{name}": public / name for name in (RECORD, challenge.record.truth_file)}
     files = {name: path.read_bytes() for name, path in (paths | dict(fits)).items()}
-    files[_SNR] = _observed_snr(public)
+    files[_SNR] = _snr_file(public)
     if bench:
         Bench.read(bench)
         files[_BENCH] = bench.read_bytes()
@@ -94,12 +94,9 @@ def read_submission(path: Path) -> Submission:
     return Submission(manifest.submission_id, challenge, sealed_truth, fits, snr, bench)
 
 
-def _observed_snr(public: Path) -> bytes:
-    with (
-        hdf5.reading(public / OBSERVATIONS, "observations") as source,
-        hdf5.writing(buffer := BytesIO(), "snr", {}) as file,
-    ):
-        hdf5.put(file, {"snr": source["snr"][:]})
+def _snr_file(public: Path) -> bytes:
+    with hdf5.writing(buffer := BytesIO(), "snr", {}) as file:
+        hdf5.put(file, {"snr": observed_snr(public)})
     return buffer.getvalue()
 
 

@@ -26,13 +26,11 @@ def catalog(
     seed: Annotated[int | None, Option(min=0, help="By default the challenge's.")] = None,
 ) -> None:
     """Draw posterior samples for the events above a cut, from a challenge's public folder."""
-    from joblib import cpu_count
-
     from sirenmdc.pipeline.catalog import make_catalog
 
     check_output(out, *public.glob("*"))
-    share_machine(1)
-    make_catalog(public, cut, out, min(cpu_count(), 8), samples=samples, seed=seed)
+    share_machine(4)  # More threads would only wait for the interpreter.
+    make_catalog(public, cut, out, samples=samples, seed=seed)
     announce("catalog")
 
 
@@ -48,7 +46,8 @@ def loglike(
     import numpy as np
 
     from sirenmdc.config.loading import load_or_default
-    from sirenmdc.io.catalogs import EventsFile, read_injections
+    from sirenmdc.io.events import EventsFile
+    from sirenmdc.io.injections import read_injections
     from sirenmdc.io.tables import Table
 
     if method == Method.LATENT:
@@ -65,6 +64,7 @@ def loglike(
     catalogue = EventsFile(events)
     found = read_injections(injections, catalogue.snr_cut)
 
+    share_machine()
     from sirenmdc.inference.estimators import ESTIMATORS
 
     likelihood = ESTIMATORS[method].of(catalogue, found, model=model, memory_gb=settings.memory_gb)
@@ -85,8 +85,6 @@ def fit(
     variant: Annotated[str | None, Option(metavar="NAME", help="One of the config's.")] = None,
 ) -> None:
     """Sample the posterior of the hyperparameters. Run it again to resume."""
-    from joblib import cpu_count
-
     from sirenmdc.config.loading import load_or_default
 
     check_output(out, events, injections, *filter(None, [config]))
@@ -94,12 +92,8 @@ def fit(
     settings = loaded.of_fit(method.value, variant)
     settings = settings.with_sampler(sampler.value if sampler else settings.sampler)
 
-    share_machine(cpu_count())
-    from sirenmdc.pipeline.fitting import fit_files
+    share_machine()
+    from sirenmdc.pipeline.fitting import fit_or_fail
 
-    with fit_files(events, injections, settings, out, variant, loaded.memory_gb) as posterior:
-        if posterior.converged:
-            posterior.write(out)
-    if not posterior.converged:
-        raise UserError(f"the fit failed: {posterior.attributes['failure']}")
+    fit_or_fail(events, injections, settings, out, variant, loaded.memory_gb)
     announce("fit")

@@ -29,16 +29,17 @@ def bench(
     """Time calls and whole fits on parts of the largest catalogue, for the report's next run."""
     import numpy as np
 
+    from sirenmdc.blinding.challenge import Layout
     from sirenmdc.config.loading import load_or_default
     from sirenmdc.io.bench import FILE_NAME, Bench
-    from sirenmdc.io.catalogs import EventsFile
+    from sirenmdc.io.events import EventsFile
     from sirenmdc.io.files import existing
     from sirenmdc.io.posterior import Posterior
     from sirenmdc.pipeline.benching import Subject, measurements
 
     settings = load_or_default(config)
-    injections = existing(folder / "injections/injections.h5")
-    counts = {len(EventsFile(path)): path for path in folder.glob("catalogs/*/events.h5")}
+    injections = existing(Layout(folder).injections)
+    counts = {len(EventsFile(path)): path for path in Layout(folder).catalogs()}
     most = max(counts, default=0)
     sizes = sorted(set(size or [*(n for n in _SIZES if n < most), max(most, 1)]))
     if sizes[-1] > most:

@@ -1,7 +1,6 @@
 """Commands of the organiser and the custodian."""
 
 import json
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -39,10 +38,9 @@ def demo(out: Folder) -> None:
         keys.generate(custodian)
     paths = {"public_key": public, "folder": custodian / "inbox"}
     overrides = [f"custodian.{name}={json.dumps(str(path))}" for name, path in paths.items()]
-    # Each stretch of the workflow here leaves a core idle for a while, which the thread uses.
+    launch("run", resources.preset("demo"), layout.root, overrides, ["submission.zip"])
+    # The two reports are made side by side.
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(subprocess.run, [sys.executable, "-m", "sirenmdc.inference.precompile"])
-        launch("run", resources.preset("demo"), layout.root, overrides, ["submission.zip"])
         challenge_id = delivered_id(paths["folder"], layout.marker.read_text()).read_text()
         submission = layout.root / "submission.zip"
         report = pool.submit(_unblinded, submission, private, challenge_id, out / "unblinded")

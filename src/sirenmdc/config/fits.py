@@ -1,85 +1,31 @@
-"""The settings of a fit: priors, the sampler's options, and named variants of both."""
+"""The settings of a fit: the sampler's options, and named variants of them and of the priors."""
 
 import re
 from importlib.util import find_spec
 from math import inf
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from sirenmdc.choices import NAME_PATTERN, Method, Sampler
 from sirenmdc.config.fields import (
-    FORM,
     Count,
     Cuts,
-    EmptyIfBlank,
     Lower,
     Methods,
-    Range,
     Section,
     respelt,
 )
-from sirenmdc.config.models import Parts, check_within, respell
+from sirenmdc.config.models import Parts, respell
+from sirenmdc.config.priors import Priors, marginals, sampled
 from sirenmdc.errors import UserError
 from sirenmdc.models.marginal import Marginal
 from sirenmdc.models.registry import STANDARD, Model
 
 FIXED_OM0 = "fixed-Om0"
 """The variant that `fixed_Om0` makes."""
-
-
 _OF_MODEL = ("model", "sources")
 """Left out for the standard model, so that its finished fits stay up to date."""
-
-
-class Gaussian(Section):
-    mean: float
-    sigma: float = Field(gt=0)
-    range: Range | None = None  # by default, that of the default prior
-
-
-def _form(prior: Any) -> str | None:
-    if isinstance(prior, bool) or prior is None:
-        return None
-    if isinstance(prior, dict | Gaussian):
-        return f"{FORM}gaussian"
-    return FORM + ("uniform" if isinstance(prior, list | tuple) else "fixed")
-
-
-def marginals(priors: dict[str, Any], model: Model = STANDARD) -> dict[str, Marginal]:
-    """Each of the model's hyperparameters' priors, in the order of its names."""
-    result = {}
-    for name, parameter in model.parameters.items():
-        prior = priors.get(name, parameter.prior)
-        if isinstance(prior, Gaussian):
-            result[name] = Marginal(*(prior.range or parameter.prior), prior.mean, prior.sigma)
-        else:
-            result[name] = Marginal(*prior) if isinstance(prior, tuple) else Marginal(prior, prior)
-        low, high, mean, sigma = result[name]
-        check_within({name: (low, high)}, model.parameters)
-        if sigma < inf and not low <= mean <= high:
-            raise ValueError(
-                f"the mean of {name}, {mean:g}, is outside {low:g} to {high:g}; give its range"
-            )
-    return result
-
-
-def sampled(priors: dict[str, Marginal]) -> list[str]:
-    """The free parameters but R0, which is integrated out."""
-    return [name for name, prior in priors.items() if not prior.is_fixed and name != "R0"]
-
-
-_Prior = Annotated[
-    Annotated[float, Tag(f"{FORM}fixed")]
-    | Annotated[Range, Tag(f"{FORM}uniform")]
-    | Annotated[Gaussian, Tag(f"{FORM}gaussian")],
-    Discriminator(
-        _form,
-        custom_error_type="prior",
-        custom_error_message="write a number, [low, high], or {mean: M, sigma: S}",
-    ),
-]
-Priors = Annotated[dict[str, _Prior], EmptyIfBlank]
 
 
 def _not_nuts(sampler: str) -> str:
@@ -133,10 +79,9 @@ class FitName(NamedTuple):
     variant: str | None
 
     @property
-    def folder(self) -> str:
-        return f"fits/snr{self.snr_cut:.12g}/{self.method}" + f"-{self.variant}" * bool(
-            self.variant
-        )
+    def path(self) -> str:
+        name = "-".join(filter(None, [self.method, self.variant]))
+        return f"fits/snr{self.snr_cut:.12g}/{name}/posterior.h5"
 
 
 class FitSettings(NamedTuple):

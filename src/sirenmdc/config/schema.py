@@ -16,18 +16,9 @@ from sirenmdc.config.fields import (
     Methods,
     Section,
 )
-from sirenmdc.config.fits import (
-    FIXED_OM0,
-    Fit,
-    FitName,
-    FitSettings,
-    Priors,
-    Variant,
-    Variants,
-    marginals,
-    sampled,
-)
+from sirenmdc.config.fits import FIXED_OM0, Fit, FitName, FitSettings, Variant, Variants
 from sirenmdc.config.models import respell, under
+from sirenmdc.config.priors import Priors, marginals, sampled
 from sirenmdc.config.universe import Fiducial
 from sirenmdc.detector.network import NETWORKS, Network, site
 from sirenmdc.detector.noise import NoiseCurve
@@ -62,7 +53,7 @@ class Site(Section):
 
 
 _Network = Annotated[
-    Annotated[Literal["et-2l", "et-triangle", "et-2l-ce"], Lower, Tag(f"{FORM}name")]
+    Annotated[Literal[*NETWORKS], Lower, Tag(f"{FORM}name")]  # type: ignore[valid-type]
     | Annotated[list[Site], Listed, Field(min_length=1, max_length=12), Tag(f"{FORM}sites")],
     Discriminator(lambda value: FORM + ("sites" if isinstance(value, list | dict) else "name")),
 ]
@@ -213,6 +204,10 @@ class Config(Section):
             else [one.identity() for one in self.network]
         )
         return {"network": network, "snr.backend": self.snr.backend, "pe.model": self.pe.model}
+
+    def catalog(self) -> dict[str, Any]:
+        """The settings that posterior samples depend on."""
+        return {"samples": self.pe.samples, "sampler": self.pe.sampler, "seed": self.seed}
 
     def generation(self) -> dict[str, Any]:
         """The settings that the sealed data depend on, by dotted name, as JSON holds them."""

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
-from sirenmdc.arrays import Array, namespace
+from sirenmdc.arrays import Array, namespace, running_integral
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import existing
 
@@ -55,7 +54,7 @@ class NoiseCurve:
     def _cumulative(self) -> tuple[Array, Array]:
         frequency, psd = self.fine_table
         log_f = np.log(frequency)
-        return log_f, cumulative_trapezoid(4 * frequency ** (-4 / 3) / psd, log_f, initial=0)
+        return log_f, running_integral(4 * frequency ** (-4 / 3) / psd, log_f)
 
     def weights(self, edges: Array) -> Array:
         """4 df / S(f) for the cells between `edges`, to use at the cells' geometric centres.

@@ -1,4 +1,7 @@
-"""A catalogue and its found injections, as other pipelines read them."""
+"""A catalogue and its found injections, as other pipelines read them.
+
+The injections come with the observing time that a fit would use.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +14,8 @@ import numpy as np
 from sirenmdc.arrays import Array
 from sirenmdc.choices import Pipeline
 from sirenmdc.exchange.pe_priors import COSMOLOGIES
-from sirenmdc.io.catalogs import Draws, EventsFile, Injections, observing_time
+from sirenmdc.io.catalogs import Draws, Injections
+from sirenmdc.io.events import EventsFile
 from sirenmdc.io.files import replacing, write_bytes
 
 _EVENTS_AT_ONCE = 256
@@ -31,23 +35,21 @@ def _icarogw(events: EventsFile, injections: Injections, snr: Array, folder: Pat
             put(file.create_group(name), draws)
     with _hdf5(folder / "injections.h5") as file:
         file.attrs["ntotal"] = injections.total_generated
-        file.attrs["Tobs"] = observing_time(events, injections)
+        file.attrs["Tobs"] = injections.observing_time_yr
         put(file, _double(injections.found))
 
 
 def _chimera(events: EventsFile, injections: Injections, snr: Array, folder: Path) -> None:
-    """A short event is filled up with repeats that have no weight."""
     shape = len(events), int(np.diff(events.offsets).max())
     with _hdf5(folder / "events.h5") as file:
-        file.attrs["observing_time_yr"] = observing_time(events, injections)
+        file.attrs["observing_time_yr"] = injections.observing_time_yr
         file["properties/gwnames"] = np.char.encode(_names(events))
         names = "m1det", "m2det", "dL", "pe_prior"
-        *arrays, priors = (file.create_dataset(f"posteriors/{k}", shape, "f8") for k in names)
-        for row, (*coordinates, log_prior) in enumerate(_each(events)):
-            for array, values in zip(arrays, coordinates, strict=True):
-                array[row] = np.resize(values, shape[1])
-            prior = np.exp(log_prior) * len(log_prior) / shape[1]
-            priors[row] = np.pad(prior, (0, shape[1] - len(prior)), constant_values=np.inf)
+        arrays = [file.create_dataset(f"posteriors/{k}", shape, "f8") for k in names]
+        for first, part in _parts(events):
+            rows = [_filled_with_repeats(draws, shape[1]) for draws in part]
+            for array, block in zip(arrays, zip(*rows, strict=True), strict=True):
+                array[first : first + len(rows)] = block
     mass_1, mass_2, distance, log_density = _double(injections.found)
     # Its loader wants source-frame values, though it then uses only their detector-frame products.
     z = COSMOLOGIES["planck15"].redshift(distance)
@@ -70,7 +72,10 @@ def _pymcpop(events: EventsFile, injections: Injections, snr: Array, folder: Pat
         for array in arrays:
             array.flush()
     write_bytes(folder / "events_allNames.txt", "\n".join([*_names(events), ""]).encode())
-    write_bytes(folder / "injections_Tobs.txt", f"{observing_time(events, injections)}\n".encode())
+    write_bytes(
+        folder / "injections_Tobs.txt",
+        f"{injections.observing_time_yr}\n".encode(),
+    )
     found: Any = *_double(injections.found), injections.total_generated
     for name, values in zip(("m1d", "m2d", "dL", "log_p_draw", "Ngen"), found, strict=True):
         with replacing(folder / f"injections_{name}.npy") as partial, partial.open("wb") as stream:
@@ -96,11 +101,22 @@ def _names(events: EventsFile) -> list[str]:
     return names if len(set(names)) == len(names) else [f"{k}-{i}" for i, k in enumerate(names)]
 
 
-def _each(events: EventsFile) -> Iterator[Draws]:
+def _parts(events: EventsFile) -> Iterator[tuple[int, list[Draws]]]:
+    """A few events at a time, and the index of the first."""
     for first in range(0, len(events), _EVENTS_AT_ONCE):
         part = events.part(first, min(first + _EVENTS_AT_ONCE, len(events)))
-        for index in range(len(part.offsets) - 1):
-            yield _double(part.part(index, index + 1).samples)
+        yield first, [_double(part.part(i, i + 1).samples) for i in range(len(part.offsets) - 1)]
+
+
+def _each(events: EventsFile) -> Iterator[Draws]:
+    return (draws for _, part in _parts(events) for draws in part)
+
+
+def _filled_with_repeats(draws: Draws, size: int) -> list[Array]:
+    """The coordinates, and a prior that leaves the repeats no weight."""
+    count, prior = len(draws.log_density), np.full(size, np.inf)
+    prior[:count] = np.exp(draws.log_density) * count / size
+    return [*(np.resize(values, size) for values in draws[:3]), prior]
 
 
 def _double(draws: Draws) -> Draws:

@@ -100,15 +100,16 @@ class Columns(Mapping[str, Array]):
             names, rows = map(text, table["parameter_names"]), np.array(table["samples"], object)
             table = dict(zip(names, rows.T, strict=True))
         self.table = table
+        self._names = list(table if isinstance(table, Mapping) else table.dtype.names or ())
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.table if isinstance(self.table, Mapping) else self.table.dtype.names or ())
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(self._names)
 
     def __contains__(self, name: object) -> bool:
-        return name in list(self)
+        return name in self._names
 
     def __getitem__(self, name: str) -> Array:
         if name not in self:

@@ -67,8 +67,8 @@ def _about(subject: Path | str) -> Iterator[None]:
 def _events(path: Path, tree: Tree, options: Options) -> Iterator[_Event]:
     found = re.search(r"GW\d{6}(_\d{6})?", path.name)
     name = found[0] if found else path.name.partition(".")[0]
-    groups = [key for key, node in tree.items() if isinstance(node, Mapping)]
-    if runs := [key for key in groups if "posterior_samples" in tree[key]]:
+    groups = {key: node for key, node in tree.items() if isinstance(node, Mapping)}
+    if runs := [key for key in groups if "posterior_samples" in groups[key]]:
         yield _pesummary(name, path, tree[_chosen(runs, options.label)], options)
     elif runs := [key for key in tree if key.endswith("_posterior") and key not in groups]:
         yield _Event(name, Columns(np.asarray(tree[_chosen(runs, options.label)])), "mpc", _DL2)
@@ -87,9 +87,10 @@ def _events(path: Path, tree: Tree, options: Options) -> Iterator[_Event]:
         arrays = *(tree[key] for key in keys), tree.get("dL_PE_prior")
         yield from _rows(name, arrays, tree.get("allNames"))
     else:
-        tables = {key: tree[key] for key in groups if set(COLUMNS) & set(tree[key])}
+        tables = {key: node for key, node in groups.items() if set(COLUMNS) & set(node)}
+        unit = attribute("distance_unit", tree)
         for key, table in (tables or {name: tree}).items():
-            yield _table(key, Columns(table), attribute("distance_unit", tree))
+            yield _table(key, Columns(table), unit)
 
 
 def _chosen(labels: list[str], label: str | None) -> str:

@@ -10,7 +10,8 @@ import numpy as np
 from sirenmdc.arrays import Array
 from sirenmdc.choices import Method
 from sirenmdc.inference.nodes import Nodes
-from sirenmdc.io.catalogs import Events, EventsFile
+from sirenmdc.io.catalogs import Events
+from sirenmdc.io.events import EventsFile
 
 BLOCK = 2**24
 """Samples. It is fixed, so that results do not depend on how many blocks are held."""

@@ -1,6 +1,7 @@
 """A fit: find the posterior, sample an approximation to it, and correct the draws."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -10,11 +11,11 @@ from sirenmdc.choices import Method, Sampler
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.inference.correction import EventGuard, Proposal, Surplus, correct
 from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.pilot import Stage, explore
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.run import Run
-from sirenmdc.inference.samplers import Sample
+from sirenmdc.inference.samplers import AstrayError, Sample
 from sirenmdc.inference.samplers.adaptive import Adaptive
+from sirenmdc.inference.search import Stage, explore
 from sirenmdc.inference.target import FitError, Target
 
 _COSTLY = 40
@@ -38,8 +39,9 @@ def fit(full: MonteCarlo, settings: FitSettings, run: Run) -> Result:
         attempts = (_latent if is_latent else _compressed)(full, stages, settings, run)
         for index, (stage, proposal) in enumerate(attempts):
             here = run.at("draws", index)
-            if found := correct(proposal, settings.effective_samples, guard, here):
-                return Result(*found, stage.likelihood)
+            with suppress(AstrayError):
+                if found := correct(proposal, settings.effective_samples, guard, here):
+                    return Result(*found, stage.likelihood)
     raise FitError(
         "the reweighting to the full sums stayed inefficient; "
         "raise pe.samples, or set fit.compress: false"

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array, float64
-from sirenmdc.inference.devices import on_each_device, over_devices
 from sirenmdc.inference.lookups_jax import (
     Rows,
     distance_position,
@@ -16,6 +15,7 @@ from sirenmdc.inference.lookups_jax import (
     mass_weight,
 )
 from sirenmdc.inference.nodes import Nodes
+from sirenmdc.inference.sharding import on_each_device, over_devices
 from sirenmdc.inference.smoothing import (
     KERNEL_NODES,
     KERNEL_WEIGHTS,

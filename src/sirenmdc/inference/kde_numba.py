@@ -1,15 +1,20 @@
 """Each event's kernel density in redshift, integrated against the rate, as loops for CPUs."""
 
+from functools import partial
+
 import numpy as np
-from numba import njit, prange
+from numba import njit
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference import smoothing
-from sirenmdc.inference.lookups_numba import FAST, RUN, for_loops, look_up, scratch, weigh, words
+from sirenmdc.inference.lookups_numba import RUN, fast, for_loops, look_up, scratch, weigh, words
 from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.smoothing import KERNEL_NODES, KERNEL_WEIGHTS, N_BINS
 from sirenmdc.inference.tables import RedshiftTables, Tables
+from sirenmdc.threads import over_range
 
+INLINED = "0caa21a8ef51"
+"""As in `sums_numba`."""
 _half_width = njit(smoothing.half_width, inline="always")
 
 
@@ -20,11 +25,13 @@ class NumbaKde:
     def __call__(self, tables: Tables, extra: RedshiftTables) -> Array:
         """(3, point, event): the integral, and the sums of the weights and of their squares."""
         events, rates = self._events, (words(extra.rate), np.float32(extra.rate_scale))
-        loops = for_loops(tables, extra.redshift)
-        return _integrals(events[:4], events.offsets, self._ends, loops, *rates).T
+        out = np.empty((events.n_groups, len(tables.unit), 3))
+        given = events[:4], events.offsets, self._ends, for_loops(tables, extra.redshift), *rates
+        over_range(partial(_integrals, *given, out), events.n_groups)
+        return out.T
 
 
-@njit(**FAST)
+@fast
 def _integral(weight: Array, z: Array, low: float, high: float, rate: Array, scale: float) -> tuple:
     total, square, first, second = 0.0, 0.0, 0.0, 0.0
     for i in range(len(z)):
@@ -47,16 +54,16 @@ def _integral(weight: Array, z: Array, low: float, high: float, rate: Array, sca
     return integral, total, square
 
 
-@njit(cache=True, parallel=True)
+@njit(cache=True, nogil=True)
 def _integrals(
-    columns: tuple, offsets: Array, ends: Array, tables: tuple, rates: Array, scales: Array
-) -> Array:
-    n_events, n_points = len(offsets) - 1, len(tables[0])
-    out = np.empty((n_events, n_points, 3))
-    for e in prange(n_events):
-        first, stop, room = offsets[e], offsets[e + 1], scratch()
+    columns: tuple, offsets: Array, ends: Array, tables: tuple, rates: Array, scales: Array,
+    out: Array, first_event: int, stop_event: int,
+) -> None:  # fmt: skip
+    room = scratch()
+    for e in range(first_event, stop_event):
+        first, stop = offsets[e], offsets[e + 1]
         weight, z = np.empty(stop - first), np.empty(stop - first, np.float32)
-        for p in range(n_points):
+        for p in range(len(tables[0])):
             for start in range(first, stop, RUN):
                 rest = weight[start - first :], z[start - first :]
                 weigh(columns, start, min(start + RUN, stop), tables, p, room, *rest)
@@ -65,4 +72,3 @@ def _integrals(
             high = look_up(redshifts, (ends[e, 1] - origin) * scale)
             sums = _integral(weight, z, low, high, rates[p], scales[p])
             out[e, p, 0], out[e, p, 1], out[e, p, 2] = sums
-    return out

@@ -11,8 +11,8 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference import slices
-from sirenmdc.inference.devices import dealt, over_devices
 from sirenmdc.inference.nodes import Nodes
+from sirenmdc.inference.sharding import dealt, over_devices
 from sirenmdc.inference.tables import Tables
 
 

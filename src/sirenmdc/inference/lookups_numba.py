@@ -14,7 +14,7 @@ from sirenmdc.inference.tables import Tables
 
 RUN = 1024
 """The most nodes that are read at once."""
-FAST = {"fastmath": {"reassoc", "contract", "nsz", "nnan", "ninf"}, "error_model": "numpy"}
+fast = njit(fastmath={"reassoc", "contract", "nsz", "nnan", "ninf"}, error_model="numpy")
 _slice_position = njit(slices.position, inline="always")
 
 
@@ -54,7 +54,7 @@ def look_up(table: Array, position: Scalar) -> Scalar:
     return _within(table[cell], fraction)
 
 
-@njit(**FAST)
+@fast
 def weigh(
     columns: tuple, start: int, stop: int, tables: tuple, point: int, room: tuple,
     weight: Array, carried: Array,

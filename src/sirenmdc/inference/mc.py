@@ -13,7 +13,8 @@ from sirenmdc.inference.nodes import Nodes
 from sirenmdc.inference.sums_jax import JaxSums
 from sirenmdc.inference.sums_numba import NumbaSums
 from sirenmdc.inference.tables import BATCH, Grid, Tables, build_tables
-from sirenmdc.io.catalogs import Events, EventsFile, Injections, observing_time
+from sirenmdc.io.catalogs import Events, Injections, observing_time
+from sirenmdc.io.events import EventsFile
 from sirenmdc.models.registry import STANDARD, Model
 
 FULL_TABLE = 4096
@@ -83,7 +84,7 @@ class MonteCarlo:
         """The estimator on every sample and injection. Samples past the memory stream from disk."""
         found = Nodes.of_injections(injections).sorted_subset(np.array([0]))
         blocks = Blocks.of(events, held_samples(memory_gb, len(events.offsets) - 1, found.size))
-        time = observing_time(events, injections)
+        time = observing_time(events.observing_time_yr, injections)
         return cls(blocks, found, time, injections.total_generated, model, kernel=kernel)
 
     @property

@@ -7,9 +7,8 @@ log-concave, so a few nodes about its mode give the integral, wherever the prior
 from typing import NamedTuple
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
-from sirenmdc.arrays import Array, gauss_legendre, namespace
+from sirenmdc.arrays import Array, gauss_legendre, namespace, running_integral
 from sirenmdc.models.marginal import Marginal
 
 _NODES, _WEIGHTS = gauss_legendre(48)
@@ -31,7 +30,7 @@ class RatePrior(NamedTuple):
         if self.marginal.is_fixed:
             return np.full(len(count), self.marginal.low)
         rates, _, relative = self._integrand(count, n_events, _GRID)
-        totals = cumulative_trapezoid(relative, initial=0)
+        totals = running_integral(relative, _GRID)
         levels = rng.random(len(count)) * totals[:, -1]
         return np.array(list(map(np.interp, levels, totals, rates)))
 

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 
 from sirenmdc.arrays import Array, float64
-from sirenmdc.inference.devices import on_each_device
 from sirenmdc.inference.lookups_jax import Rows, in_few_shapes, look_up, mass_weight
 from sirenmdc.inference.nodes import Nodes
+from sirenmdc.inference.sharding import on_each_device
 from sirenmdc.inference.tables import Tables
 
 

@@ -62,6 +62,8 @@ def reading(source: Path | bytes, kind: str, called: str = "") -> Iterator[h5py.
             yield file
     except KeyError as error:
         raise UserError(f"{name} lacks part of the {kind} format: {error.args[0]}") from error
+    except (PermissionError, BlockingIOError):
+        raise
     except OSError as error:
         raise UserError(f"{name} is truncated or not HDF5; restore it, or make it again") from error
 

@@ -50,10 +50,11 @@ class Posterior(NamedTuple):
     def write(self, path: Path) -> None:
         with hdf5.writing(path, "posterior", self.attributes) as file:
             for name in [*_GROUPS[:-1], *["curves"] * bool(self.curves)]:
-                hdf5.put(file.create_group(name), getattr(self, name))
+                hdf5.put(file.create_group(name, track_order=True), getattr(self, name))
 
     @classmethod
-    def read(cls, source: Path | bytes, called: str = "") -> "Posterior":
+    def read(cls, source: Path | str | bytes, called: str = "") -> "Posterior":
+        source = Path(source) if isinstance(source, str) else source
         with hdf5.reading(source, "posterior", called) as file:
             groups = file["samples"], file["diagnostics"], *(file.get(k, {}) for k in _GROUPS[2:])
             samples, diagnostics, events, predictive, curves = (

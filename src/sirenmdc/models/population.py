@@ -5,9 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
-from sirenmdc.arrays import Array, Scalar, float64, namespace
+from sirenmdc.arrays import Array, Scalar, float64, namespace, running_integral
 from sirenmdc.models.cosmology import Z_MAX, Cosmology
 from sirenmdc.models.mass import Mass
 from sirenmdc.models.rate import Rate
@@ -71,7 +70,7 @@ class Population(NamedTuple):
         z = 1e-6 * (Z_MAX / 1e-6) ** grid
         distance = self.cosmology.luminosity_distance(z)
         per_log_z = z * self.redshift_rate(z, distance)
-        return z, distance, cumulative_trapezoid(per_log_z, np.log(z), initial=0)
+        return z, distance, running_integral(per_log_z, np.log(z))
 
 
 def _joint(mass: Mass, mass_1: Array, mass_2: Array, z: Array) -> Array:
@@ -88,8 +87,8 @@ def _each_at_its_redshift(mass: Mass, *coordinates: Array) -> Array:
 def _draw_masses(model: Mass, unit: Array) -> Array:
     low, step, high = model.support
     mass = np.unique(np.r_[low * (high / low) ** (_GRID**2), step, np.nextafter(step, np.inf)])
-    primary = cumulative_trapezoid(model.primary(mass), mass, initial=0)
-    secondary = cumulative_trapezoid(model.secondary_factor(mass), mass, initial=0)
+    primary = running_integral(model.primary(mass), mass)
+    secondary = running_integral(model.secondary_factor(mass), mass)
     mass_1 = np.interp(unit[:, 0] * primary[-1], primary, mass)
     mass_2 = np.interp(unit[:, 1] * np.interp(mass_1, mass, secondary), secondary, mass)
     return np.array([mass_1, mass_2])

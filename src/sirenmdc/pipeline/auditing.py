@@ -13,9 +13,9 @@ from sirenmdc.audit.truths import audited_point
 from sirenmdc.config.schema import Config
 from sirenmdc.detector.backends import Engine
 from sirenmdc.io import hdf5
-from sirenmdc.io.catalogs import read_injections
+from sirenmdc.io.injections import read_injections
 from sirenmdc.models.population import Population
-from sirenmdc.report.verdict import write_verdict
+from sirenmdc.report.checks_page import write_checks
 from sirenmdc.simulate.injections import Campaign
 from sirenmdc.simulate.response import Response
 from sirenmdc.simulate.sources import draw_sources
@@ -96,6 +96,6 @@ def conclude_audit(
         "planted fault": config.audit.plant or "none",
         "compared with GWFAST": "yes" if config.audit.gwfast else "no",
     }
-    write_verdict(
+    write_checks(
         "Audit", config.digest(), facts, results, dict(zip(names, ranks, strict=True)), folder
     )

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from joblib import cpu_count
 
 from sirenmdc.arrays import Array, float64, repeat
 from sirenmdc.choices import Method
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.errors import UserError
-from sirenmdc.io.catalogs import Draws, EventsFile, Injections, read_injections
+from sirenmdc.io.catalogs import Draws, Injections
+from sirenmdc.io.events import EventsFile
+from sirenmdc.io.injections import read_injections
 from sirenmdc.pipeline.devices import peak_gb, share_machine
 from sirenmdc.randomness import generator
 
@@ -56,7 +57,7 @@ def _measure(subject: Subject, settings: FitSettings, size: int) -> tuple:
     from sirenmdc.inference.run import Run
     from sirenmdc.inference.target import FitError
 
-    share_machine(cpu_count())
+    share_machine()
     events, share = EventsFile(subject.events, size), size / len(EventsFile(subject.events))
     found, total, _ = read_injections(subject.injections, events.snr_cut)
     count, share = len(found.log_density), max(share, _FEWEST_INJECTIONS / len(found.log_density))
@@ -92,7 +93,7 @@ def _gradient_s(full: "MonteCarlo", settings: FitSettings, points: Array) -> flo
     import jax
 
     from sirenmdc.inference.blocks import Blocks
-    from sirenmdc.inference.latent.model import Data
+    from sirenmdc.inference.latent.joint import Data
     from sirenmdc.inference.latent.setup import build
     from sirenmdc.inference.nodes import Nodes
     from sirenmdc.inference.prior import Prior
@@ -106,7 +107,7 @@ def _gradient_s(full: "MonteCarlo", settings: FitSettings, points: Array) -> flo
     full.events = Blocks.whole(Nodes.join(list(map(first_few, full.events))))
     prior = Prior(settings.priors, settings.model)
     cloud = prior.coordinates(points)[:, : len(prior.sampled)]
-    model, *_, data = build(full, prior, cloud, 0, Run.start(settings.seed), compressed=True)
+    model, *_, data = build(full, prior, cloud, cloud[:1], 0, Run.start(0), compressed=True)
     start = generator(settings.seed, "bench").normal(size=cloud.shape[1] + 3 * full.n_events)
 
     # In one compiled loop, as NUTS takes them: a lone call would mostly allocate its memory.

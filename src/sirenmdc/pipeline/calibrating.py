@@ -10,9 +10,9 @@ from sirenmdc.audit.calibration import trial
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
-from sirenmdc.io.catalogs import read_injections
-from sirenmdc.io.verdicts import Check, Row
-from sirenmdc.report.verdict import write_verdict
+from sirenmdc.io.checks import Check, Row
+from sirenmdc.io.injections import read_injections
+from sirenmdc.report.checks_page import write_checks
 from sirenmdc.simulate.response import Response
 
 
@@ -59,4 +59,4 @@ def conclude_calibration(config: Config, batches: Sequence[Path], folder: Path) 
         "method": config.methods[0],
         "measurement model": config.pe.model,
     }
-    write_verdict("Calibration", config.digest(), facts, results, ranks, folder)
+    write_checks("Calibration", config.digest(), facts, results, ranks, folder)

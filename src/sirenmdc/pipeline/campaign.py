@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sirenmdc.config.schema import Config
-from sirenmdc.io.catalogs import injection_blocks, write_injections
 from sirenmdc.io.files import sha256
+from sirenmdc.io.injections import injection_blocks, write_injections
 
 
 def inject(config: Config, response: Path, shard: int, n_shards: int, output: Path) -> None:

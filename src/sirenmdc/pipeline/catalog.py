@@ -1,7 +1,6 @@
 """From the public folder to the posterior samples of the events above one cut."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +9,16 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from sirenmdc.blinding.challenge import OBSERVATIONS, Challenge
-from sirenmdc.io.catalogs import Draws, check_cut, write_events
+from sirenmdc.io.catalogs import Draws, check_cut
+from sirenmdc.io.events import write_events
 from sirenmdc.pipeline.devices import device
 from sirenmdc.simulate.observations import Observations
+from sirenmdc.threads import spread
 
 _IN_FLIGHT = 256
 
 
-def make_catalog(public: Path, cut: float, output: Path, threads: int = 1, **changes: Any) -> None:
+def make_catalog(public: Path, cut: float, output: Path, **changes: Any) -> None:
     """`samples`, `sampler` and `seed` are the challenge's, unless they are among the changes."""
     challenge = Challenge.read(public)
     options = challenge.record.catalog_defaults | {
@@ -32,9 +33,8 @@ def make_catalog(public: Path, cut: float, output: Path, threads: int = 1, **cha
         return observations.draw(row, count, options["seed"], options["sampler"])
 
     def events() -> Iterator[Draws]:
-        with ThreadPoolExecutor(threads) as pool:
-            for first in range(0, len(rows), _IN_FLIGHT):
-                yield from pool.map(draw, rows[first : first + _IN_FLIGHT])
+        for first in range(0, len(rows), _IN_FLIGHT):
+            yield from spread(draw, rows[first : first + _IN_FLIGHT])
 
     attributes = {
         "observing_time_yr": challenge.record.settings["observing_time_yr"],

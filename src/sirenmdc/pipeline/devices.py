@@ -4,21 +4,23 @@ import os
 import resource
 import sys
 
+from sirenmdc import threads
 from sirenmdc.choices import Backend
 from sirenmdc.errors import UserError
 
 
-def share_machine(threads: int) -> None:
-    """For a process of ours, before JAX's first work.
+def share_machine(cores: int | None = None) -> None:
+    """For a process of ours, before JAX's first work. By default it has all the cores.
 
     Our threads each run small programs. XLA's own would double their cost in handing parts around.
     """
-    os.environ.setdefault("PJRT_NPROC", str(max(1, threads // 4)))
+    threads.limit(cores)
+    os.environ.setdefault("PJRT_NPROC", str(max(1, threads.count() // 4)))
     # Or the first job would take most of a card that others share.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")
-    if jax := sys.modules.get("jax"):
-        jax.config.update("jax_cpu_enable_async_dispatch", False)
+    import jax
+
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 
 def device() -> str:

@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from sirenmdc.blinding.challenge import OBSERVATIONS, Challenge
+from sirenmdc.blinding.challenge import Challenge, observed_snr
 from sirenmdc.blinding.entries import MIN_SAMPLES, make_entry
 from sirenmdc.choices import NAME_PATTERN
 from sirenmdc.errors import UserError
 from sirenmdc.exchange import catalogs_out, events_in, injections_in, posteriors_out
 from sirenmdc.exchange.containers import attribute, opened
 from sirenmdc.exchange.hyperposteriors import read_hyperposterior
-from sirenmdc.io import catalogs, hdf5
-from sirenmdc.io.catalogs import Draws, EventsFile
+from sirenmdc.io import catalogs
+from sirenmdc.io.catalogs import Draws
+from sirenmdc.io.events import EventsFile, write_events
 from sirenmdc.io.files import check_output, replacing, sha256
+from sirenmdc.io.injections import injection_blocks, read_injections, write_injections
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import NAME_OF_PARAMETER, ordered
 from sirenmdc.models.registry import KNOWN_PARAMETERS
@@ -67,7 +69,7 @@ def import_files(
         "snr_cut": snr_cut,
         "inputs": inputs,
     }
-    catalogs.write_events(output, events.values(), counts, list(events), None, header)
+    write_events(output, events.values(), counts, list(events), None, header)
     return f"{len(events)} events of {counts.min()} to {counts.max()} samples"
 
 
@@ -89,7 +91,7 @@ def _write_injections(
     header |= {"total_generated": float(found.total_generated or 0), "snr_floor": floor}
     if found.observing_time_yr:
         header["observing_time_yr"] = found.observing_time_yr
-    catalogs.write_injections(output, [(found.draws, snr)], header)
+    write_injections(output, [(found.draws, snr)], header)
     return f"{count} found injections of {found.total_generated:g}"
 
 
@@ -97,11 +99,11 @@ def export_catalog(events_file: Path, injections_file: Path, pipeline: str, fold
     for name in "events.h5", "injections.h5":
         check_output(folder / name, events_file, injections_file)
     events = EventsFile(events_file)
-    injections = catalogs.read_injections(injections_file, events.snr_cut)
-    blocks = catalogs.injection_blocks(injections_file)
+    injections = read_injections(injections_file, events.snr_cut)
+    blocks = injection_blocks(injections_file)
     snr = np.concatenate([snr[snr > events.snr_cut] for _, snr in blocks])
-    catalogs.observing_time(events, injections)
-    catalogs_out.WRITERS[pipeline](events, injections, snr, folder)
+    time = catalogs.observing_time(events.observing_time_yr, injections)
+    catalogs_out.WRITERS[pipeline](events, injections._replace(observing_time_yr=time), snr, folder)
 
 
 def export_posterior(path: Path, form: str, output: Path) -> None:
@@ -127,9 +129,8 @@ def submit(
         if not re.fullmatch(NAME_OF_PARAMETER, name):
             raise UserError(f"{name!r} is no parameter's name; use letters, digits and _")
     challenge = Challenge.read(public)
-    with hdf5.reading(public / OBSERVATIONS, "observations") as file:
-        snr = file["snr"][:]
-        catalogs.check_cut(cut, file.attrs["snr_floor"], snr)
+    snr = observed_snr(public)
+    catalogs.check_cut(cut, challenge.record.settings["snr_floor"], snr)
     proper, values = {name.lower(): name for name in KNOWN_PARAMETERS}, {}
     for spelt, value in fixed.items():
         if spelt.lower() not in proper:

@@ -15,6 +15,7 @@ from sirenmdc import __version__
 from sirenmdc.choices import Method
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.config.schema import Config
+from sirenmdc.errors import UserError
 from sirenmdc.inference import assessment
 from sirenmdc.inference.blocks import extra_bytes
 from sirenmdc.inference.estimators import ESTIMATORS
@@ -23,8 +24,9 @@ from sirenmdc.inference.mc import MonteCarlo
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.run import Run
 from sirenmdc.inference.target import FitError
-from sirenmdc.io.catalogs import EventsFile, NoneFoundError, read_injections
+from sirenmdc.io.events import EventsFile
 from sirenmdc.io.files import existing, sha256
+from sirenmdc.io.injections import NoneFoundError, read_injections
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.curves import curves
 from sirenmdc.pipeline.devices import device, peak_gb
@@ -58,9 +60,9 @@ def fit_files(
     with tqdm(desc=label, unit=" calls", unit_scale=True, mininterval=5, delay=5) as progress:
         run = Run.start(settings.seed, checkpoints / key, progress, common)
         events = EventsFile(events_file)
-        progress.set_description(f"{label}, S/N > {events.snr_cut:g}", refresh=False)
+        progress.desc = label = f"{label}, S/N > {events.snr_cut:g}"
         if (checkpoints / key).exists():
-            print(f"{label}, S/N > {events.snr_cut:g}: resuming", file=sys.stderr, flush=True)
+            print(f"{label}: resuming", file=sys.stderr, flush=True)
         attributes: dict[str, Any] = {
             "method": settings.method,
             "variant": variant or "",
@@ -91,6 +93,18 @@ def fit_files(
     attributes["peak_gb"] = peak_gb()
     yield posterior._replace(attributes=attributes)
     shutil.rmtree(checkpoints, ignore_errors=True)
+
+
+def fit_or_fail(
+    events: Path, injections: Path, settings: FitSettings, output: Path, *options: Any
+) -> Posterior:
+    """For a command, which writes nothing if the fit fails."""
+    with fit_files(events, injections, settings, output, *options) as posterior:
+        if posterior.converged:
+            posterior.write(output)
+    if not posterior.converged:
+        raise UserError(f"the fit failed: {posterior.attributes['failure']}")
+    return Posterior.read(output)
 
 
 def _key(*parts: Any) -> str:

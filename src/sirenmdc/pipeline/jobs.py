@@ -22,9 +22,8 @@ def _asks_for_gpu(resources: Any) -> bool:
 @contextmanager
 def job(snakemake: Any, *, heavy: bool = False) -> Iterator[Config]:
     """A heavy job uses JAX's device, and says which."""
-    devices.share_machine(snakemake.threads)
-    if numba := sys.modules.get("numba"):
-        numba.set_num_threads(min(snakemake.threads, numba.get_num_threads()))
+    if heavy or "jax" in sys.modules:
+        devices.share_machine(snakemake.threads)
     with one_line_errors():
         try:
             name = " ".join([snakemake.rule, *filter(None, snakemake.wildcards)])

@@ -4,16 +4,20 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
+from sirenmdc.blinding.challenge import Layout
 from sirenmdc.config import resources
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import locked, write_bytes
 from sirenmdc.pipeline.jobs import LAST_ERROR
+from sirenmdc.pipeline.staleness import stale_outputs
 from sirenmdc.pipeline.startup import CHECKED_VARIABLE, start, start_open
 
 _SNAKEFILES = {
@@ -27,44 +31,60 @@ def run_workflow(
     name: str, config: Config, root: Path, arguments: Sequence[str] = (), profile: str = "local"
 ) -> int:
     """Snakemake's exit status."""
-    root, folder = root.resolve(), resources.profile(profile)
-    # So that jobs that do not fit side by side run one after another.
-    limits = ["--resources", f"mem_mb={psutil.virtual_memory().total // 10**6}"] * (
-        profile == "local"
-    )
+    root, is_local = root.resolve(), profile.lower() == "local"
+    settings = root / ".snakemake" / "config.json"
+    options: list[Any] = ["--snakefile", resources.root() / _SNAKEFILES[name], "--directory", root]
+    options += ["--configfile", settings, "--workflow-profile", resources.profile(profile)]
+    environment = os.environ | {CHECKED_VARIABLE: config.digest()}
+    if is_local:
+        # So that jobs that do not fit side by side run one after another.
+        options += ["--resources", f"mem_mb={psutil.virtual_memory().total // 10**6}"]
+        environment.pop("SNAKEMAKE_PROFILE", None)  # It may name a cluster's executor.
     # Snakemake's own lock would outlive a kill.
-    with locked(root / ".run.lock", wait=False) as lock:
+    with locked(root / ".run.lock", wait=False) as lock, ExitStack() as stack:
         if name == "run":
             start(config, root, is_whole=not arguments)
+            if (stale := stale_outputs(config, root)) and "--rerun-triggers" not in arguments:
+                options += ["--forcerun", *stale]
+            if is_local and not Layout(root).public.exists():
+                stack.enter_context(_precompiling())
         else:
             start_open(name, config, root)
         for leftover in [*root.rglob(".*.[0-9]*.partial"), root / LAST_ERROR]:
             leftover.unlink(missing_ok=True)
-        settings = root / ".snakemake" / "config.json"
         write_bytes(settings, config.model_dump_json().encode())
-        command = [
-            *(
-                sys.executable,
-                "-m",
-                "snakemake",
-                "--snakefile",
-                resources.root() / _SNAKEFILES[name],
-            ),
-            *("--configfile", settings, "--directory", root),
-            *("--workflow-profile", folder, *limits),
-            *("--quiet", "rules", "host", "--nolock"),
-            *arguments,
-        ]
-        environment = os.environ | {CHECKED_VARIABLE: config.digest()}
-        # Snakemake holds the lock too, in case it outlives this process.
-        with subprocess.Popen(
-            list(map(str, command)), pass_fds=[lock], env=environment
-        ) as snakemake:
-            handler = signal.signal(signal.SIGTERM, lambda *_: snakemake.send_signal(signal.SIGINT))
-            try:
-                status = snakemake.wait()
-            finally:
-                signal.signal(signal.SIGTERM, handler)
+        options += ["--quiet", "rules", "host", "--nolock", *arguments]
+        status = _snakemake(list(map(str, options)), environment, lock)
         if status and (root / LAST_ERROR).exists():
             raise UserError((root / LAST_ERROR).read_text())
         return status
+
+
+def _snakemake(options: list[str], environment: dict[str, str], lock: int) -> int:
+    """It holds the lock too, in case it outlives this process."""
+    command = [sys.executable, "-m", "snakemake", *options]
+    with subprocess.Popen(command, pass_fds=[lock], env=environment) as snakemake:
+        handler = signal.signal(signal.SIGTERM, lambda *_: _interrupt(snakemake))
+        try:
+            return snakemake.wait()
+        finally:
+            signal.signal(signal.SIGTERM, handler)
+
+
+def _interrupt(snakemake: subprocess.Popen) -> None:
+    """Snakemake cancels a cluster's jobs, but would wait for local ones and then discard them."""
+    jobs = psutil.Process(snakemake.pid).children(recursive=True)
+    snakemake.send_signal(signal.SIGINT)
+    for job in jobs:
+        with suppress(psutil.NoSuchProcess):
+            job.terminate()
+
+
+@contextmanager
+def _precompiling() -> Iterator[None]:
+    """A core is idle for a while before sealing, and every fit would wait for the compiler."""
+    with subprocess.Popen([sys.executable, "-m", "sirenmdc.inference.precompile"]) as process:
+        try:
+            yield
+        finally:
+            process.terminate()

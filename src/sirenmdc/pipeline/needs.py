@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sirenmdc.blinding.challenge import OBSERVATIONS, Layout
+from sirenmdc.blinding.challenge import Layout, observed_snr
 from sirenmdc.blinding.fiducial import source_ceiling
 from sirenmdc.choices import Backend, Method, Sampler
 from sirenmdc.config.fits import FitSettings
@@ -17,7 +17,6 @@ from sirenmdc.config.schema import Config
 from sirenmdc.detector.network import NETWORKS, typical_snr
 from sirenmdc.errors import UserError
 from sirenmdc.inference.blocks import BYTES_A_SAMPLE, extra_bytes, held_samples, working_bytes
-from sirenmdc.io import hdf5
 
 _CUTS = [1, 8, 20, 33, 47, 60, 75, 750]
 _SHARES = [1, 0.91, 0.5, 0.25, 0.13, 0.077, 0.045, 1e-4]
@@ -48,11 +47,10 @@ class Needs:
 
     def events(self, cut: float) -> float:
         """Counted once the challenge is sealed, and until then estimated."""
-        path = Layout(self.root).public / OBSERVATIONS
-        if not path.exists():
+        public = Layout(self.root).public
+        if not public.exists():
             return source_ceiling(self.config) * self._share(cut)
-        with hdf5.reading(path, "observations") as file:
-            return int(np.sum(file["snr"][:] > cut))
+        return int(np.sum(observed_snr(public) > cut))
 
     def found(self, cut: float) -> float:
         return self.config.injections.count * self._share(cut) ** 0.5
@@ -106,17 +104,17 @@ class Needs:
 
         One with targets or other arguments for Snakemake may write much less, and is not refused.
         """
-        config, root = self.config, self.root
+        config, root, layout = self.config, self.root, Layout(self.root)
         # Injections are twice on disk while their shards are merged.
         sizes = {
-            "public": 3 * _BYTES_A_SOURCE * source_ceiling(config),
-            "injections/injections.h5": 2 * _BYTES_AN_INJECTION * self.found(config.snr_floor),
-            "submission.zip": 2 * self._fitted_bytes(),
+            layout.public: 3 * _BYTES_A_SOURCE * source_ceiling(config),
+            layout.injections: 2 * _BYTES_AN_INJECTION * self.found(config.snr_floor),
+            root / "submission.zip": 2 * self._fitted_bytes(),
         }
         for cut in config.snr_cuts:
             samples = self.events(cut) * config.pe.samples
-            sizes[f"catalogs/snr{cut:.12g}/events.h5"] = BYTES_A_SAMPLE * samples
-        needed = sum(size for name, size in sizes.items() if not (root / name).exists()) / 1e9
+            sizes[layout.events(cut)] = BYTES_A_SAMPLE * samples
+        needed = sum(size for path, size in sizes.items() if not path.exists()) / 1e9
         root.mkdir(parents=True, exist_ok=True)
         free = shutil.disk_usage(root).free / 1e9
         words = (

@@ -4,11 +4,14 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from sirenmdc.config.fits import FIXED_OM0, FitSettings, sampled
+from sirenmdc.blinding.challenge import Layout
+from sirenmdc.config.fits import FIXED_OM0, FitSettings
+from sirenmdc.config.priors import sampled
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import existing, sha256
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.marginal import Marginal
+from sirenmdc.pipeline.devices import share_machine
 
 
 class Refit:
@@ -19,10 +22,8 @@ class Refit:
         if not main:
             raise UserError("the submission has no converged main fit to repeat; leave out --refit")
         fit = max(main, key=lambda fit: fit.snr_cut)
-        self._files = {
-            "events": challenge / f"catalogs/snr{fit.snr_cut:.12g}/events.h5",
-            "injections": challenge / "injections/injections.h5",
-        }
+        layout = Layout(challenge)
+        self._files = {"events": layout.events(fit.snr_cut), "injections": layout.injections}
         try:
             hashes, plain = (json.loads(fit.attributes[name]) for name in ("inputs", "settings"))
             self._settings = FitSettings.from_plain(plain)
@@ -37,16 +38,11 @@ class Refit:
                 raise UserError(f"{path} is not the file that the submitted fit used; ask for that")
 
     def at(self, Om0: float, output: Path) -> Posterior:
-        from sirenmdc.pipeline.fitting import fit_files
+        from sirenmdc.pipeline.fitting import fit_or_fail
 
-        priors = self._settings.priors | {"Om0": Marginal(Om0, Om0)}
-        settings, (events, injections) = (
-            self._settings._replace(priors=priors),
-            self._files.values(),
+        share_machine()
+        settings = self._settings._replace(
+            priors=self._settings.priors | {"Om0": Marginal(Om0, Om0)}
         )
-        with fit_files(events, injections, settings, output, FIXED_OM0) as posterior:
-            if posterior.converged:
-                posterior.write(output)
-        if not posterior.converged:
-            raise UserError(f"the refit failed: {posterior.attributes['failure']}; leave it out")
-        return Posterior.read(output)
+        events, injections = self._files.values()
+        return fit_or_fail(events, injections, settings, output, FIXED_OM0)

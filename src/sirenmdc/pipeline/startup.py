@@ -7,7 +7,7 @@ import numpy as np
 
 from sirenmdc.audit import truths
 from sirenmdc.blinding import keys, sealing
-from sirenmdc.blinding.challenge import OBSERVATIONS, Challenge, Layout, check_unchanged
+from sirenmdc.blinding.challenge import Challenge, Layout, check_unchanged, observed_snr
 from sirenmdc.blinding.delivery import check_deliverable
 from sirenmdc.blinding.entries import entry_files, read_fits
 from sirenmdc.blinding.fiducial import draw_fiducial, source_ceiling
@@ -93,12 +93,11 @@ def _resume_sealed(config: Config, layout: Layout) -> None:
                 "change it back, or start a new challenge in another folder"
             )
     sealing.finish(config, layout)
-    with hdf5.reading(layout.public / OBSERVATIONS, "observations") as file:
-        check_cut(max(config.snr_cuts), config.snr_floor, file["snr"][:])
+    check_cut(max(config.snr_cuts), config.snr_floor, observed_snr(layout.public))
 
 
 def _check_unsealed(config: Config, layout: Layout) -> None:
-    if layout.marker.exists() or any(layout.root.glob("catalogs/*/events.h5")):
+    if layout.marker.exists() or layout.catalogs():
         raise UserError(
             f"{layout.public} is missing, but this challenge was sealed; restore it, "
             "or start a new challenge in another folder"

@@ -16,6 +16,10 @@ from sirenmdc.io.files import write_bytes
 
 def save_figure(figure: Figure, folder: Path, name: str) -> str:
     """Write figures/<name> as PDF and PNG, and give the PNG as a URL for a page to hold."""
+    # Or each format would lay it out again, and draw it twice.
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
     for suffix in "pdf", "png":
         figure.savefig(image := BytesIO(), format=suffix, dpi=150)
         write_bytes(folder / "figures" / f"{name}.{suffix}", image.getvalue())

@@ -12,13 +12,13 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference import shifts
+from sirenmdc.inference.latent.joint import Scales
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures
-from sirenmdc.inference.latent.model import Scales
 from sirenmdc.inference.latent.smooth import SmoothRate
 from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.pilot import Stage
 from sirenmdc.inference.run import State
 from sirenmdc.inference.samplers.nuts import N_CHAINS
+from sirenmdc.inference.search import Stage
 from sirenmdc.inference.transport import Transport
 
 MAX_SHIFT = 0.15

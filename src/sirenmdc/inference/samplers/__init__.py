@@ -6,6 +6,10 @@ from typing import NamedTuple
 from sirenmdc.arrays import Array
 
 
+class AstrayError(Exception):
+    """A chain has gone where the density that it was given is wrong. A finer one may do."""
+
+
 class Chains(NamedTuple):
     position: Array  # (chain, step, dimension), with equal weights
     diagnostics: dict[str, float]  # those that apply to this sampler

@@ -1,5 +1,7 @@
 """emcee. Its walkers start among the particles, and move in the particles' straightened space."""
 
+from math import ceil
+
 import emcee
 import numpy as np
 
@@ -10,7 +12,6 @@ from sirenmdc.inference.samplers.markov import Markov
 from sirenmdc.inference.tables import BUILT_AT_ONCE
 from sirenmdc.inference.transport import Box, Transport
 
-_WALKERS = 2 * BUILT_AT_ONCE
 _THIN = 10
 _BURN_IN_BLOCKS = 5
 
@@ -23,7 +24,9 @@ class Ensemble(Markov):
         self._cloud, self._log_density, self._transport = cloud, log_density, Transport(cloud, box)
 
     def start(self, rng: np.random.Generator) -> State:
-        position = rng.choice(np.unique(self._cloud, axis=0), _WALKERS, replace=False)
+        # emcee moves half at a time, and each half must span the space.
+        half = BUILT_AT_ONCE * ceil(self._cloud.shape[1] / BUILT_AT_ONCE)
+        position = rng.choice(np.unique(self._cloud, axis=0), 2 * half, replace=False)
         first = {"walkers": self._transport.whiten(position)[0], "history": position[:, None]}
         state = self.run.at("burn-in").iterate(
             lambda _: first,
@@ -34,8 +37,8 @@ class Ensemble(Markov):
 
     def advance(self, state: State, rng: np.random.Generator) -> State:
         moves = [(emcee.moves.DEMove(), 0.8), (emcee.moves.StretchMove(), 0.2)]
-        size = state["walkers"].shape[1]
-        sampler = emcee.EnsembleSampler(_WALKERS, size, self._in_white, moves=moves, vectorize=True)
+        count, size = state["walkers"].shape
+        sampler = emcee.EnsembleSampler(count, size, self._in_white, moves=moves, vectorize=True)
         stream = np.random.RandomState(rng.integers(2**32)).get_state()
         sampler.run_mcmc(
             emcee.State(state["walkers"], random_state=stream), self.block, thin_by=_THIN

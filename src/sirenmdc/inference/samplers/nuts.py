@@ -1,7 +1,6 @@
 """NumPyro's NUTS, for a potential whose coordinates already have unit scales."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,8 +11,10 @@ from numpyro.infer.util import ParamInfo
 
 from sirenmdc.arrays import Array, float64
 from sirenmdc.inference.run import Run, State
-from sirenmdc.inference.samplers.markov import Markov
+from sirenmdc.inference.samplers import AstrayError
+from sirenmdc.inference.samplers.markov import Markov, r_hat
 from sirenmdc.inference.target import FitError
+from sirenmdc.threads import spread
 
 N_CHAINS = 4
 MAX_DIVERGENT = 0.005
@@ -21,6 +22,7 @@ _FEW_DIVERGENT = 10
 _ACCEPTANCE = 0.8
 _WARM_UP_BLOCKS = 10
 _MAX_DEPTH = 7
+_SUSPECT_R_HAT = 1.05
 _MAX_SHORTENINGS, _CAUTION = 4, 0.7
 
 
@@ -28,10 +30,9 @@ class Potential(NamedTuple):
     energy: Callable[[Any, Array], tuple]  # of the data and one flat vector; extras may follow it
     gradient: Callable[[Any, Array], tuple]  # that tuple and the gradient, compiled
     data: Any
-    kept: Callable[
-        [Array], Array
-    ]  # the hyperparameters' positions, from the vectors' first entries
+    kept: Callable[[Array], Array]  # the hyperparameters' positions, from the first entries
     n_kept: int
+    is_astray: Callable[[Array], bool]  # whether the energy is too low at any of such positions
 
 
 class Nuts(Markov):
@@ -39,10 +40,10 @@ class Nuts(Markov):
 
     block, min_steps, max_steps = 10, 60, 20_000
 
-    def __init__(self, potential: Potential, first: Array, threads: int, run: Run) -> None:
+    def __init__(self, potential: Potential, first: Array, run: Run) -> None:
         """`first` has a row for each chain, at which the energy is finite."""
         super().__init__(run)
-        self._potential, self._first, self._threads = potential, first, threads
+        self._potential, self._first = potential, first
         self._transition = jax.jit(partial(_transition, potential.energy))
 
     def start(self, rng: np.random.Generator) -> State:
@@ -61,6 +62,9 @@ class Nuts(Markov):
 
     def advance(self, state: State, rng: np.random.Generator) -> State:
         state = self._move(state, self.block, rng)
+        history = state["history"]
+        if r_hat(history) > _SUSPECT_R_HAT and self._potential.is_astray(history[:, -1]):
+            raise AstrayError
         # A short chain is given the benefit of the doubt.
         if state["divergent"] < max(MAX_DIVERGENT * state["draws"], _FEW_DIVERGENT):
             return state
@@ -83,9 +87,10 @@ class Nuts(Markov):
 
     def _move(self, state: State, count: int, rng: np.random.Generator) -> State:
         seeds, began = rng.integers(2**31, size=(N_CHAINS, count)), self.run.seconds
-        with ThreadPoolExecutor(self._threads) as pool:
-            chains = pool.map(partial(self._chain, float(state["step"])), state["vectors"], seeds)
-            vectors, records = map(np.array, zip(*chains, strict=True))
+        # Chains that each used several devices at once could wait for one another for ever.
+        each: Callable = spread if jax.device_count() == 1 else map
+        chains = each(partial(self._chain, float(state["step"])), state["vectors"], seeds)
+        vectors, records = map(np.array, zip(*chains, strict=True))
         acceptance, divergent, leapfrogs = records[..., :3].sum(axis=(0, 1))
         self.run.count(int(leapfrogs))
         kept = self._potential.kept(records[..., 3:].reshape(seeds.size, -1)).reshape(

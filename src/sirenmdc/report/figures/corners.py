@@ -1,12 +1,15 @@
 """Figures 3 and 7: corner plots of the methods, and of the fit with Om0 fixed."""
 
 from collections.abc import Mapping
+from itertools import combinations_with_replacement
 
 import corner
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from sirenmdc.arrays import Array
 from sirenmdc.io.posterior import Posterior
@@ -16,7 +19,7 @@ from sirenmdc.report.statistics import Band, Truth, interval, rounded
 from sirenmdc.report.story import Samples, Story, cut_label, free_names
 
 _TIED_TO_OM0 = ("H0", "mu_g", "z_p", "m_low", "m_high")
-_MAX_SETS = 5
+_MAX_SETS, _BINS = 5, 24
 _TRUTH: dict = {"color": "black", "linewidth": 0.7}
 
 
@@ -62,36 +65,17 @@ def _corner(sets: Mapping[str, Samples], names: list[str], truth: Truth, cut: fl
     ranges = [_range([one[name] for one in sets.values()], truth, name) for name in names]
     inches = 1 + max(0.95 * len(names), 7.5)
     figure = Figure(figsize=(inches, inches))
-    for index, samples in enumerate(sets.values()):
-        style = line(index)
-        corner.corner(
-            np.column_stack([samples[name] for name in names]),
-            fig=figure,
-            range=ranges,
-            color=style["color"],
-            labels=[axis_label(name, "\n") for name in names],
-            labelpad=0.25 if len(names) > 8 else 0.12 * (len(names) > 5),
-            bins=24,
-            smooth=0.7,
-            levels=(0.68, 0.95),
-            max_n_ticks=3,
-            plot_datapoints=False,
-            plot_density=False,
-            no_fill_contours=True,
-            contour_kwargs={"linestyles": [style["linestyle"]], "linewidths": 1},
-            hist_kwargs={"density": True, "linestyle": style["linestyle"], "linewidth": 1.2},
-            quiet=True,
-        )
-    if len(names) == 1 and names[0] in truth:  # corner cannot draw lines on a single panel.
-        figure.axes[0].axvline(truth[names[0]], **_TRUTH)
-    elif truth and len(names) > 1:
-        corner.overplot_lines(figure, [truth.get(name) for name in names], **_TRUTH)
-    for diagonal in figure.axes[:: len(names) + 1]:
-        diagonal.set_ylim(0, 1.1 * diagonal.dataLim.ymax)
-    for row, column in np.ndindex(len(names), len(names)):
-        axes = figure.axes[row * len(names) + column]
-        axes.set_visible(column <= row)
-        axes.tick_params(labelsize=9, top=False, right=False)
+    grid = figure.add_gridspec(len(names), len(names))
+    for column, row in combinations_with_replacement(range(len(names)), 2):
+        axes, shown = figure.add_subplot(grid[row, column]), {names[column]: ranges[column]}
+        _panel(axes, sets, shown | {names[row]: ranges[row]}, truth)
+        labels = {"x": row == len(names) - 1, "y": column == 0 and row > 0}
+        for axis, index in (axes.xaxis, column), (axes.yaxis, row):
+            # Ticks cost more than all the rest, so only the outer panels have them.
+            axis.set_ticks(_ticks(*ranges[index]) if labels[axis.axis_name] else [])
+            axis.set_label_text(axis_label(names[index], "\n") * bool(labels[axis.axis_name]))
+        axes.tick_params(labelsize=9, labelrotation=45, top=False, right=False)
+    figure.align_labels()
     # The triangle shrinks until its diagonal clears the table's lower left corner.
     margin, cell = 1.15 / inches, 1 / len(names)
     end = (sum(_table(figure, sets, names, truth, cut)) - margin * (1 - cell)) / (1 + cell)
@@ -101,6 +85,43 @@ def _corner(sets: Mapping[str, Samples], names: list[str], truth: Truth, cut: fl
         pd.DataFrame({"series": k} | {n: one[n] for n in ordered(one)}) for k, one in sets.items()
     ]
     return Plot(figure, pd.concat(frames, ignore_index=True))
+
+
+def _panel(
+    axes: Axes, sets: Mapping[str, Samples], ranges: dict[str, tuple[float, float]], truth: Truth
+) -> None:
+    """Of one parameter, or of two."""
+    x, *y = ranges.values()
+    for index, samples in enumerate(sets.values()):
+        columns, style = [samples[name] for name in ranges], line(index)
+        if not y:
+            density, edges = np.histogram(columns[0], _BINS, x, density=True)
+            axes.stairs(density, edges, linewidth=1.2, **style)
+            continue
+        corner.hist2d(
+            *columns,
+            ax=axes,
+            range=[x, *y],
+            color=style["color"],
+            bins=_BINS,
+            smooth=0.7,
+            levels=(0.68, 0.95),
+            plot_datapoints=False,
+            plot_density=False,
+            no_fill_contours=True,
+            contour_kwargs={"linestyles": [style["linestyle"]], "linewidths": 1},
+            quiet=True,
+        )
+    for name, draw in zip(ranges, (axes.axvline, axes.axhline), strict=False):
+        if name in truth:
+            draw(truth[name], **_TRUTH)
+    axes.set(xlim=x, ylim=y[0] if y else (0, 1.1 * axes.dataLim.ymax))
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """Clear of the ends, where their labels would meet the next panel's."""
+    margin = 0.1 * (high - low)
+    return [x for x in MaxNLocator(4).tick_values(low, high) if low + margin < x < high - margin]
 
 
 def _range(columns: list[Array], truth: Truth, name: str) -> tuple[float, float]:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from sirenmdc.arrays import Array
-from sirenmdc.io.verdicts import Check
+from sirenmdc.io.checks import Check
 from sirenmdc.report.figures.ranks import rank_plot
 from sirenmdc.report.output import save_figure, save_page
 
 
-def write_verdict(
+def write_checks(
     title: str,
     config_digest: str,
     facts: Mapping[str, Any],
@@ -26,4 +26,4 @@ def write_verdict(
         "checks": [asdict(check) | {"passed": check.passed} for check in checks],
     }
     image = save_figure(rank_plot(ranks), folder, "pp")
-    save_page("verdict.html", summary, folder, title=title, image=image)
+    save_page("checks.html", summary, folder, title=title, image=image)

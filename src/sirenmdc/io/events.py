@@ -1,0 +1,78 @@
+"""The `events` file: each event's posterior samples."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.errors import UserError
+from sirenmdc.io import checked, hdf5
+from sirenmdc.io.catalogs import COORDINATES, Draws, Events, first_fault
+
+_COLUMNS = (*COORDINATES, "log_prior")
+
+
+def write_events(
+    path: Path, samples: Iterable[Draws], counts: Array, names: Sequence[str], snr: Array | None,
+    attributes: hdf5.Attributes,
+) -> None:  # fmt: skip
+    """Stream one event at a time to disk."""
+    with hdf5.writing(path, "events", attributes) as file:
+        offsets = np.append(0, np.cumsum(counts))
+        hdf5.put(file, {"offsets": offsets, "name": np.char.encode(names)})
+        hdf5.put(file, {} if snr is None else {"snr": snr})
+        columns = [hdf5.allocate(file, name, shape=(offsets[-1],), dtype="f4") for name in _COLUMNS]
+        for (start, stop), event in zip(pairwise(offsets), samples, strict=True):
+            for column, values in zip(columns, event, strict=True):
+                column[start:stop] = values.astype(np.float32)
+
+
+class EventsFile:
+    """Like `Events`, with the samples left on disk.
+
+    With a `count`, it has only the first so many, and their share of the observing time.
+    """
+
+    def __init__(self, path: Path, count: int | None = None) -> None:
+        with hdf5.reading(path, "events") as file:
+            offsets = file["offsets"][:].astype(np.int64)
+            if len(offsets) < 2:
+                raise UserError(f"{path} holds no events; use a lower S/N cut")
+            size = len(checked.columns(path, file, _COLUMNS)[0])
+            if offsets[0] != 0 or offsets[-1] != size or np.any(np.diff(offsets) <= 0):
+                raise UserError(f"{path}: offsets must rise from 0 to the number of samples")
+            self.path, self.offsets = path, offsets[: None if count is None else count + 1]
+            share = (len(self.offsets) - 1) / (len(offsets) - 1)
+            self.observing_time_yr = share * checked.time(path, file)
+            self.snr_cut = checked.number(path, file, "snr_cut")
+            self.challenge_id = hdf5.text(file.attrs.get("challenge_id", ""))
+        # It stays open, so that every part is of one file, even if another takes its name.
+        self._file, self._checked = h5py.File(path), set[tuple[int, int]]()
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def names(self) -> list[str]:
+        stored = map(hdf5.text, self._file["name"][: len(self)]) if "name" in self._file else ()
+        return list(stored) or [f"event-{index}" for index in range(len(self))]
+
+    def part(self, first: int, stop: int) -> Events:
+        rows = slice(self.offsets[first], self.offsets[stop])
+        samples = Draws(*(self._file[name].astype("f4")[rows] for name in _COLUMNS))
+        offsets = self.offsets[first : stop + 1] - rows.start
+        if (first, stop) not in self._checked and (fault := first_fault(samples)):
+            event = first + np.searchsorted(offsets, fault[0], side="right") - 1
+            called = f" ({self.names[event]})" if "name" in self._file else ""
+            raise UserError(f"{self.path}: event {event}{called} has {fault[1]}; mend or remove it")
+        self._checked.add((first, stop))
+        return Events(samples, offsets, self.observing_time_yr, self.snr_cut, self.challenge_id)
+
+
+def read_events(path: Path, count: int | None = None) -> Events:
+    file = EventsFile(path, count)
+    return file.part(0, len(file))
