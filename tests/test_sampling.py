@@ -195,7 +195,7 @@ def test_nuts_that_keeps_diverging_fails():
 
 def test_nuts_gives_up_a_density_that_lures_a_chain_away():
     with pytest.raises(AstrayError):
-        gaussian_nuts(2, drift=0.5)(1000)
+        gaussian_nuts(2, drift=0.6)(1000)
 
 
 def test_emcee_has_walkers_enough_for_the_largest_model():

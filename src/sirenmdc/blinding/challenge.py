@@ -90,6 +90,10 @@ class Layout(NamedTuple):
         return self.root / "outbox"
 
     @property
+    def response(self) -> Path:
+        return self.root / "detector/response.h5"
+
+    @property
     def injections(self) -> Path:
         return self.root / "injections/injections.h5"
 

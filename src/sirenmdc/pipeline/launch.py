@@ -46,7 +46,7 @@ def run_workflow(
             start(config, root, is_whole=not arguments)
             if (stale := stale_outputs(config, root)) and "--rerun-triggers" not in arguments:
                 options += ["--forcerun", *stale]
-            if is_local and not Layout(root).public.exists():
+            if is_local and not Layout(root).response.exists():
                 stack.enter_context(_precompiling())
         else:
             start_open(name, config, root)
@@ -82,7 +82,7 @@ def _interrupt(snakemake: subprocess.Popen) -> None:
 
 @contextmanager
 def _precompiling() -> Iterator[None]:
-    """A core is idle for a while before sealing, and every fit would wait for the compiler."""
+    """A core is idle during the `detector` rule, and every fit would wait for the compiler."""
     with subprocess.Popen([sys.executable, "-m", "sirenmdc.inference.precompile"]) as process:
         try:
             yield

@@ -78,27 +78,27 @@ def _log_prior(eta: Array, chirp_mass: Array, distance: Array) -> Array:
 
 
 @njit(cache=True, nogil=True)
-def _bracket(x: Array, axis: Array, top: Array, rng: np.random.Generator) -> tuple[float, float]:
+def _bracket(x: Array, axis: Array, upper: Array, rng: np.random.Generator) -> tuple[float, float]:
     """A window about x along the axis, placed at random and cut to the bounds."""
     low = -_WINDOW * rng.random()
     high = low + _WINDOW
     for i in range(len(x)):
         if axis[i] != 0:
-            first, second = (_LOW[i] - x[i]) / axis[i], (top[i] - x[i]) / axis[i]
+            first, second = (_LOW[i] - x[i]) / axis[i], (upper[i] - x[i]) / axis[i]
             low, high = max(low, min(first, second)), min(high, max(first, second))
     return min(low, 0.0), max(high, 0.0)
 
 
 @njit(cache=True, nogil=True)
 def _slice_chain(
-    centre: Array, axes: Array, precision: Array, top: Array, count: int, rng: np.random.Generator
+    centre: Array, axes: Array, precision: Array, upper: Array, count: int, rng: np.random.Generator
 ) -> Array:
     """(count, 3) of eta, Mc and dL. `precision` is the Fisher matrix along the rows of `axes`."""
     x, pull, out = centre.copy(), np.zeros(len(centre)), np.empty((count, 3))
     for sweep in range(-_BURN_IN, count * _THIN):
         for k in range(len(x)):
             axis = axes[k]
-            low, high = _bracket(x, axis, top, rng)
+            low, high = _bracket(x, axis, upper, rng)
             level = -rng.exponential() + (_log_prior(x[0], x[1], x[2]) if k < 3 else 0.0)
             for _ in range(100):
                 if k == 0:
