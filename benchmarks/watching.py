@@ -17,8 +17,8 @@ def watch(arguments: Sequence[Any], **streams: Any) -> None:
     began, run = time.time(), psutil.Popen([*COMMAND, *map(str, arguments)], **streams)
     seen, memory = defaultdict(dict), defaultdict(int)
     while run.poll() is None:
-        with suppress(psutil.Error):
-            for child in run.children(recursive=True):
+        for child in run.children(recursive=True):
+            with suppress(psutil.Error):
                 line = child.cmdline()
                 if len(line) == 2 and line[1].endswith(".py"):
                     script = line[1].split(".")[-2]

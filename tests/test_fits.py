@@ -166,7 +166,7 @@ def test_the_command_resumes_past_a_damaged_checkpoint_and_counts_its_calls(
 
     posterior = Posterior.read(out)
     lost = sum(sizes) - posterior.diagnostics["likelihood_calls"]
-    assert 0 <= lost <= 100 * 16
+    assert 0 <= lost <= 200 * 8
     assert posterior.attributes["variant"] == "bao"
     assert set(posterior.samples["R0"]) == {12}
     assert posterior.samples["Om0"].std() == pytest.approx(0.005, rel=0.25)

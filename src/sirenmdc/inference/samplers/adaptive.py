@@ -6,19 +6,20 @@ The moves are refitted to the chains' history ever more rarely, so the adaptatio
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.moves import LogDensity, Moves, start_at
+from sirenmdc.inference.moves import SWEEP, LogDensity, Moves, start_at
 from sirenmdc.inference.run import Run, State
 from sirenmdc.inference.samplers.markov import Markov, milestone
-from sirenmdc.inference.tables import BUILT_AT_ONCE
+from sirenmdc.inference.tables import BATCH
 from sirenmdc.inference.transport import Box
 
 _WARM_UP_ROUNDS, _WARM_UP_STEPS = 3, 4
-_REFIT_EVERY = 750
-_MAX_CLOUD = 12_000
+_REFIT_EVERY = 1500
+_CHAINS = BATCH // SWEEP
+_MAX_CLOUD, _THIN = 12_000, 8
 
 
 class Adaptive(Markov):
-    block, min_steps, max_steps = 100, 300, 128_000
+    block, min_steps, max_steps = 200, 600, 256_000
 
     def __init__(self, cloud: Array, log_density: LogDensity, box: Box, run: Run) -> None:
         super().__init__(run)
@@ -37,27 +38,28 @@ class Adaptive(Markov):
             warm,
             lambda state: len(state["seen"]) == _WARM_UP_ROUNDS * len(self._cloud),
         )
-        chosen = rng.choice(len(self._cloud), BUILT_AT_ONCE, replace=False)
+        chosen = rng.choice(len(self._cloud), _CHAINS, replace=False)
         chains = {name: state[name][chosen] for name in ("position", "log_density")}
         return state | chains | {"history": chains["position"][:, None][:, :0]}
 
     def advance(self, state: State, rng: np.random.Generator) -> State:
         moves, steps = self._fitted_moves(state), [state["history"]]
-        for _ in range(self.block):
-            state = moves.step(state, self._log_density, rng)
-            steps.append(state["position"][:, None])
+        for _ in range(self.block // SWEEP):
+            *_, state = swept = moves.sweep(state, self._log_density, rng)
+            steps += [one["position"][:, None] for one in swept]
         return state | {"history": np.concatenate(steps, axis=1)}
 
     def _fitted_moves(self, state: State) -> Moves:
         periods = state["history"].shape[1] // _REFIT_EVERY
-        # The particles' own moves are no good to chains that have drifted away from them.
+        # The particles are no good to chains that have drifted away from them.
         at_first = self.block if state.get("restarts") else 0
         known = _REFIT_EVERY * milestone(periods, 1.4) if periods else at_first
         key = int(state.get("restarts", 0)), known
         if key not in self._moves:
-            rng, cloud = self.run.rng("moves", *key), state["seen"]
-            if known:
-                history = state["history"][:, :known].reshape(-1, cloud.shape[1])
-                cloud = rng.choice(history, min(len(history), _MAX_CLOUD), replace=False)
+            rng, seen = self.run.rng("moves", *key), state["seen"]
+            # A short history alone has too few distinct points, and would make the moves worse.
+            history = state["history"][:, : known : 1 if key[0] else _THIN]
+            cloud = np.vstack([*history, *[seen] * (not key[0])])
+            cloud = rng.choice(cloud, min(len(cloud), _MAX_CLOUD), replace=False)
             self._moves = {key: Moves(cloud, self._box, rng)}
         return self._moves[key]
