@@ -6,8 +6,6 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
-from sirenmdc.threads import spread
-
 Array: TypeAlias = Any
 """A NumPy or JAX array."""
 Scalar: TypeAlias = Any
@@ -66,6 +64,5 @@ def running_integral(values: Array, grid: Array) -> Array:
 def in_batches(function: Callable[[Array], Array], rows: Array, size: int) -> Array:
     """Apply a jitted function to rows, `size` at a time, so that it is compiled only once."""
     batches = np.resize(rows, (max(1, -(-len(rows) // size)), size, *rows.shape[1:]))
-    apply = float64(lambda batch: np.asarray(function(batch)))
-    parts = [apply(batches[0]), *spread(apply, batches[1:])]
+    parts = [np.asarray(function(batch)) for batch in batches]
     return np.concatenate(parts)[: len(rows)]

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from sirenmdc.choices import Backend
 from sirenmdc.cli.analysis import Output
 from sirenmdc.io.files import check_output, sha256
-from sirenmdc.pipeline.devices import announce, share_machine
+from sirenmdc.pipeline.devices import announce
 
 if TYPE_CHECKING:
     from sirenmdc.detector.backends import Engine
@@ -58,7 +58,6 @@ def _engine(backend: Backend | None, config_file: Path | None) -> tuple["Engine"
     from sirenmdc.detector.backends import Engine
 
     config = load_or_default(config_file)
-    share_machine()
     name = backend.value if backend else config.snr.backend
     settings = {"network": config.response()["network"], "snr.backend": name}
     return Engine.of(name, config.detectors), settings

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sirenmdc.arrays import Array, in_batches
+from sirenmdc.arrays import Array, float64, in_batches
 from sirenmdc.detector import waveform
 from sirenmdc.detector.network import Network
 from sirenmdc.detector.noise import F_MIN
@@ -29,6 +29,7 @@ _M = np.arange(1, 5)
 _SUM_OVER_L = (_M[:, None] == waveform.MODES[:, 1]).astype(float)
 
 
+@float64
 def snr(network: Network, sources: Sources) -> Array:
     """The norm of each source's strain in the network."""
 
@@ -39,6 +40,7 @@ def snr(network: Network, sources: Sources) -> Array:
     return in_batches(batch, _points(sources), waveform.BATCH)
 
 
+@float64
 def fisher(network: Network, sources: Sources) -> Array:
     """(n, 11, 11) in ln Mc_det, delta, ln dL, then as in `Sources` with the time in seconds."""
 
