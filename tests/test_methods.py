@@ -126,6 +126,15 @@ def test_the_smooth_rate_is_the_models_away_from_its_edges(smooth_rate):
     assert np.quantile(abs(error), 0.9) < 0.02
 
 
+def test_the_smooth_rate_keeps_a_narrow_peaks_width(smooth_rate):
+    point = PAPER_LIKE | {"sigma_g": 1.0, "lambda_g": 0.5}
+    mass = np.linspace(31, 42, 200)
+    sources = np.array(np.broadcast_arrays(mass, 20, 0.01))
+    smooth = np.exp(smooth_rate[0](row(point)[0], np.log(sources)))
+    ours, true = (np.cov(mass, aweights=w) for w in (smooth, Population.at(point).rate(*sources)))
+    assert ours == pytest.approx(true, rel=0.03)
+
+
 @given(points)
 def test_the_smooth_rate_has_a_finite_gradient_everywhere(smooth_rate, point):
     logs = np.random.default_rng(0).uniform(-4, 7, (3, 2000))

@@ -18,8 +18,9 @@ from sirenmdc.models.population import Population
 
 _MARGIN = 40
 """Cells past either end of the support, over which the tails fall."""
-_BLUR, _STEP_BLUR = 0.6, 0.9
-"""The kernel's scale, in cells. Few events lie at the upper step, and they are poorly measured."""
+_BLUR, _STEP_BLUR, _INNER_BLUR = 0.6, 0.9, 0.25
+"""The kernel's scale, in cells. Few events lie at the upper step, and they are poorly measured.
+Between the edges a blur only widens the peaks, and the fit would narrow them to make up."""
 _DISTANCE_KNOTS, _DISTANCE_MARGIN = 160, 0.5
 _FLOOR = 1e-30
 _SLICES, _FARTHEST = 48, 15.0
@@ -46,8 +47,11 @@ class Smoothing(NamedTuple):
     def kernel(self) -> Array:
         """(from cell, to cell)."""
         cell = np.arange(self.size)
-        near_step = np.exp(-(((cell - _MARGIN - self.cells) / 30) ** 2))
-        offset = abs(cell - cell[:, None]) / (_BLUR + (_STEP_BLUR - _BLUR) * near_step)[:, None]
+        places = np.array([[_MARGIN], [_MARGIN + self.cells]])
+        near_low, near_step = np.exp(-(((cell - places) / 30) ** 2))
+        between = (cell > places[0]) * (cell < places[1]) * (1 - near_low) * (1 - near_step)
+        scale = _BLUR + (_STEP_BLUR - _BLUR) * near_step + (_INNER_BLUR - _BLUR) * between
+        offset = abs(cell - cell[:, None]) / scale[:, None]
         weights = np.where(offset < 65, np.cosh(np.minimum(offset, 65) / 2) ** -2, 0)
         return (weights.T / weights.sum(axis=1)).astype(np.float32)
 
