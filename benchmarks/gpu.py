@@ -61,7 +61,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--no-chimera", action="store_true")
     options = parser.parse_args()
-    share_machine(1)
+    share_machine()
     root, has_gpu, results = options.folder, jax.default_backend() != "cpu", []
 
     def check(name: str, value: float, limit: float, *, judged: bool = True) -> None:
