@@ -67,7 +67,7 @@ class Moves:
 
         densities = log_density(proposal).reshape(strides.shape)
         offered, *offers = self._log_offer(np.vstack([position, proposal])).reshape(-1, n_chains)
-        states = []
+        states: list[State] = []
         for new, density, offer in zip(np.split(proposal, n_steps), densities, offers, strict=True):
             bias = np.where(jumps & (not states), 0, offered - offer)
             accept = density + bias + rng.exponential(size=n_chains) > state["log_density"]
