@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from sirenmdc.blinding.challenge import Layout
-from sirenmdc.pipeline.startup import CHECKED_VARIABLE, start
+from sirenmdc.pipeline.runtime.startup import CHECKED_VARIABLE, start
 
 # In a checkout the challenge goes in results/. Anywhere else, as with --directory, it goes there.
 if Path("Snakefile").resolve() == Path(workflow.main_snakefile).resolve():

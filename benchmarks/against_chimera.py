@@ -18,10 +18,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from uv import find_uv_bin
 
-from sirenmdc.inference.compression import compress
-from sirenmdc.inference.kde import KernelDensity
-from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.tables import BATCH, BUILT_AT_ONCE
+from sirenmdc.inference.likelihood.compression import compress
+from sirenmdc.inference.likelihood.kde import KernelDensity
+from sirenmdc.inference.likelihood.mc import MonteCarlo
+from sirenmdc.inference.likelihood.tables import BATCH, BUILT_AT_ONCE
 from sirenmdc.io.events import read_events
 from sirenmdc.io.injections import read_injections
 from sirenmdc.io.posterior import Posterior

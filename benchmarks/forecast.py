@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from sirenmdc.api import Posterior
 from sirenmdc.blinding.truth import Truth
-from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.catalogs import Draws, Injections
 from sirenmdc.io.events import EventsFile
 from sirenmdc.models.curves import REDSHIFTS

@@ -18,13 +18,13 @@ from sirenmdc.api import PAPER_LIKE, Population, Posterior
 from sirenmdc.config import resources
 from sirenmdc.config.loading import load
 from sirenmdc.detector import engine
-from sirenmdc.inference.kde import KernelDensity
-from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.likelihood.kde import KernelDensity
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.events import read_events
 from sirenmdc.io.injections import read_injections
-from sirenmdc.pipeline.devices import device, share_machine
-from sirenmdc.pipeline.fitting import fit_files
-from sirenmdc.pipeline.launch import run_workflow
+from sirenmdc.pipeline.runtime.devices import device, share_machine
+from sirenmdc.pipeline.runtime.launch import run_workflow
+from sirenmdc.pipeline.steps.fit import fit_files
 from sirenmdc.report.judgement import agreement
 from sirenmdc.simulate.observations import Observations
 from sirenmdc.simulate.response import Response

@@ -16,8 +16,8 @@ import numpy as np
 from against_chimera import seconds
 
 from sirenmdc.api import PAPER_LIKE, Model
-from sirenmdc.inference.compression import compress
-from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.likelihood.compression import compress
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.events import read_events
 from sirenmdc.io.injections import read_injections
 from sirenmdc.models.registry import BUILT_IN, STANDARD

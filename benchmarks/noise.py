@@ -14,16 +14,16 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
 from sirenmdc.config.schema import Config
-from sirenmdc.inference.kde import KernelDensity
-from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.diagnostics.monte_carlo_error import Probe
+from sirenmdc.inference.likelihood.kde import KernelDensity
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.shifts import Probe
 from sirenmdc.io.events import read_events
 from sirenmdc.io.injections import read_injections
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import NAMES
 from sirenmdc.pipeline import campaign
-from sirenmdc.pipeline.catalog import make_catalog
+from sirenmdc.pipeline.steps.catalog import make_catalog
 
 
 def inject(config: Config, root: Path, output: Path) -> Path:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from sirenmdc.pipeline.auditing import conclude_audit
-from sirenmdc.pipeline.jobs import job
+from sirenmdc.pipeline.runtime.jobs import job
 
 with job(snakemake) as config:
     populations = list(map(Path, snakemake.input.populations))

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from sirenmdc.pipeline.auditing import examine_population
-from sirenmdc.pipeline.jobs import job
+from sirenmdc.pipeline.runtime.jobs import job
 
 with job(snakemake) as config:
     inputs = Path(snakemake.input.response), Path(snakemake.input.injections)

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from sirenmdc.pipeline.calibrating import conclude_calibration
-from sirenmdc.pipeline.jobs import job
+from sirenmdc.pipeline.runtime.jobs import job
 
 with job(snakemake) as config:
     conclude_calibration(config, list(map(Path, snakemake.input)), Path())

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from sirenmdc.blinding.challenge import Layout
-from sirenmdc.pipeline.catalog import make_catalog
-from sirenmdc.pipeline.jobs import job
+from sirenmdc.pipeline.runtime.jobs import job
+from sirenmdc.pipeline.steps.catalog import make_catalog
 
 with job(snakemake, heavy=True) as config:
     cut, output = float(snakemake.wildcards.cut), Path(snakemake.output[0])

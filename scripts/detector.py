@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from sirenmdc.detector.backends import Engine
-from sirenmdc.pipeline.jobs import job
+from sirenmdc.pipeline.runtime.jobs import job
 from sirenmdc.simulate.response import Response
 
 with job(snakemake, heavy=True) as config:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from sirenmdc.pipeline.fitting import fit_files
-from sirenmdc.pipeline.jobs import job
+from sirenmdc.pipeline.runtime.jobs import job
+from sirenmdc.pipeline.steps.fit import fit_files
 
 with job(snakemake, heavy=True) as config:
     inputs = Path(snakemake.input.events), Path(snakemake.input.injections)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from sirenmdc.blinding.challenge import Layout
 from sirenmdc.blinding.submission import freeze
-from sirenmdc.pipeline.jobs import job
+from sirenmdc.pipeline.runtime.jobs import job
 
 with job(snakemake):
     fits = {str(name): Path(name) for name in [*snakemake.input.fits, *snakemake.input.entries]}

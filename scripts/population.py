@@ -3,7 +3,7 @@ from pathlib import Path
 from sirenmdc.blinding import stages
 from sirenmdc.blinding.challenge import Layout
 from sirenmdc.blinding.vault import Vault, discreet
-from sirenmdc.pipeline.jobs import job
+from sirenmdc.pipeline.runtime.jobs import job
 
 with job(snakemake) as config, discreet():
     vault = Vault(Layout(Path()).secret)

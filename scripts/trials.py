@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from sirenmdc.pipeline.calibrating import run_trials
-from sirenmdc.pipeline.jobs import job
+from sirenmdc.pipeline.runtime.jobs import job
 
 with job(snakemake, heavy=True) as config:
     inputs = Path(snakemake.input.response), Path(snakemake.input.injections)

@@ -15,12 +15,12 @@ from sirenmdc.cli import main
 from sirenmdc.config.schema import Config
 from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.network import NETWORKS
-from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.events import read_events
 from sirenmdc.io.files import locked
 from sirenmdc.io.injections import read_injections
 from sirenmdc.models.parameters import NAMES, PAPER_LIKE
-from sirenmdc.pipeline.devices import share_machine
+from sirenmdc.pipeline.runtime.devices import share_machine
 from sirenmdc.simulate.response import Response
 
 share_machine(1)

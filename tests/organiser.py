@@ -4,7 +4,7 @@ from sirenmdc.blinding import sealing, stages
 from sirenmdc.blinding.challenge import Layout
 from sirenmdc.blinding.vault import Vault
 from sirenmdc.config.loading import validate
-from sirenmdc.pipeline.startup import start
+from sirenmdc.pipeline.runtime.startup import start
 
 
 class Organiser:

@@ -14,14 +14,14 @@ from ruamel.yaml import YAML
 
 from sirenmdc.config import resources
 from sirenmdc.config.loading import load
-from sirenmdc.inference import blocks
+from sirenmdc.inference.checkpoints import Run
 from sirenmdc.inference.fit import fit
-from sirenmdc.inference.kde import KernelDensity
-from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.run import Run
+from sirenmdc.inference.likelihood import blocks
+from sirenmdc.inference.likelihood.kde import KernelDensity
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.events import EventsFile
-from sirenmdc.pipeline.jobs import job
-from sirenmdc.pipeline.needs import Needs
+from sirenmdc.pipeline.runtime.jobs import job
+from sirenmdc.pipeline.runtime.resources import Needs
 
 
 @pytest.mark.parametrize("estimator", [MonteCarlo, KernelDensity])

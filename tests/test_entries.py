@@ -15,7 +15,7 @@ from sirenmdc.blinding.submission import freeze
 from sirenmdc.exchange.hyperposteriors import read_hyperposterior
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.registry import KNOWN_PARAMETERS
-from sirenmdc.pipeline.startup import start
+from sirenmdc.pipeline.runtime.startup import start
 
 POINT = PAPER_LIKE | {"m_low": 3.0, "m_high": 150.0}
 

@@ -8,14 +8,15 @@ import numpy as np
 import pytest
 
 from sirenmdc.config import fits
-from sirenmdc.inference import assessment, search
 from sirenmdc.inference import run as running
+from sirenmdc.inference import search
+from sirenmdc.inference.checkpoints import Run
+from sirenmdc.inference.diagnostics import assessment
+from sirenmdc.inference.diagnostics.monte_carlo_error import Probe
+from sirenmdc.inference.diagnostics.predictive import predictive_check
 from sirenmdc.inference.fit import fit
-from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.predictive import predictive_check
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.run import Run
-from sirenmdc.inference.shifts import Probe
 from sirenmdc.inference.target import FitError, Target
 from sirenmdc.io.catalogs import Draws, Events
 from sirenmdc.io.posterior import Posterior

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from strategies import points
 
-from sirenmdc.inference.compression import compress
-from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.likelihood.compression import compress
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.catalogs import Draws
 from sirenmdc.models.parameters import NAMES, PAPER_LIKE
 from sirenmdc.models.population import Population

@@ -9,17 +9,17 @@ from scipy.integrate import quad
 from strategies import points
 
 from sirenmdc.config.schema import Config
+from sirenmdc.inference.checkpoints import Run
 from sirenmdc.inference.fit import fit
-from sirenmdc.inference.kde import KernelDensity
 from sirenmdc.inference.latent import setup
 from sirenmdc.inference.latent.mixtures import Frames, fit_mixtures
 from sirenmdc.inference.latent.smooth import Smoothing
-from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.nodes import Nodes
+from sirenmdc.inference.likelihood.kde import KernelDensity
+from sirenmdc.inference.likelihood.mc import MonteCarlo
+from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.tables import Grid
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.run import Run
 from sirenmdc.inference.search import explore
-from sirenmdc.inference.tables import Grid
 from sirenmdc.inference.target import FitError
 from sirenmdc.io.catalogs import Draws, Events
 from sirenmdc.models.parameters import NAMES, PAPER_LIKE

@@ -12,14 +12,14 @@ from strategies import points_of
 from sirenmdc.api import PAPER_LIKE, Likelihood, Model, Population, Rate, UserError, parameter
 from sirenmdc.blinding.submission import freeze
 from sirenmdc.config.loading import load
-from sirenmdc.inference.kde import KernelDensity
 from sirenmdc.inference.latent.smooth import Smoothing
-from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.tables import Grid
+from sirenmdc.inference.likelihood.kde import KernelDensity
+from sirenmdc.inference.likelihood.mc import MonteCarlo
+from sirenmdc.inference.likelihood.tables import Grid
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models import registry
 from sirenmdc.models.curves import curves
-from sirenmdc.pipeline.startup import start
+from sirenmdc.pipeline.runtime.startup import start
 
 POINT = PAPER_LIKE | {"m_low": 3.0, "m_high": 150.0, "lambda_g": 0.2, "w0": -0.7, "wa": 0.5}
 POINT |= {"Xi0": 1.5, "n": 2, "mu_z": 3, "mu_g_low": 10, "sigma_g_low": 1, "lambda_g_low": 0.5}

@@ -15,18 +15,18 @@ from scipy.stats import kstest
 
 from sirenmdc.config.schema import Config
 from sirenmdc.inference import weights
-from sirenmdc.inference.mc import Estimate
+from sirenmdc.inference.checkpoints import Run
+from sirenmdc.inference.likelihood.mc import Estimate
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.rate_prior import RatePrior
-from sirenmdc.inference.run import Run
 from sirenmdc.inference.samplers import AstrayError
 from sirenmdc.inference.samplers.adaptive import Adaptive
 from sirenmdc.inference.samplers.ensemble import Ensemble
 from sirenmdc.inference.samplers.markov import effective_size
 from sirenmdc.inference.samplers.nuts import Nuts, Potential
-from sirenmdc.inference.smc import bridge, settle
+from sirenmdc.inference.samplers.smc import bridge, settle
+from sirenmdc.inference.samplers.transport import Box, Transport
 from sirenmdc.inference.target import FitError, Target
-from sirenmdc.inference.transport import Box, Transport
 from sirenmdc.models.marginal import Marginal
 from sirenmdc.models.parameters import PAPER_LIKE
 

@@ -28,13 +28,13 @@ def evaluate(data, output):
     import jax
 
     from sirenmdc.config.schema import Config
-    from sirenmdc.inference.kde import KernelDensity
     from sirenmdc.inference.latent.joint import Joint
     from sirenmdc.inference.latent.mixtures import fit_mixtures
     from sirenmdc.inference.latent.smooth import Smoothing
-    from sirenmdc.inference.mc import MonteCarlo
+    from sirenmdc.inference.likelihood.kde import KernelDensity
+    from sirenmdc.inference.likelihood.mc import MonteCarlo
     from sirenmdc.inference.prior import Prior
-    from sirenmdc.inference.transport import Transport
+    from sirenmdc.inference.samplers.transport import Transport
     from sirenmdc.io.events import read_events
     from sirenmdc.io.injections import read_injections
     from sirenmdc.models.parameters import PAPER_LIKE

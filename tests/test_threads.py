@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 from sirenmdc import threads
-from sirenmdc.inference import kde_numba, lookups_numba, slices, smoothing, sums_numba
-from sirenmdc.inference.kde import KernelDensity
-from sirenmdc.inference.tables import build_tables
+from sirenmdc.inference.kernels import kde_numba, lookups_numba, sums_numba
+from sirenmdc.inference.likelihood import slices, smoothing
+from sirenmdc.inference.likelihood.kde import KernelDensity
+from sirenmdc.inference.likelihood.tables import build_tables
 from sirenmdc.models.cosmology import Z_MAX
 from sirenmdc.models.parameters import PAPER_LIKE
 

@@ -26,7 +26,7 @@ from sirenmdc.models.rate import Madau, Rate
 from sirenmdc.models.registry import STANDARD, Model
 
 if TYPE_CHECKING:
-    from sirenmdc.inference.mc import Estimate
+    from sirenmdc.inference.likelihood.mc import Estimate
 
 __all__ = [
     "PAPER_LIKE",
@@ -58,7 +58,7 @@ class Likelihood:
         self, events: Events | EventsFile, injections: Injections, method: str, model: Model,
         memory_gb: float = np.inf,
     ) -> None:  # fmt: skip
-        from sirenmdc.inference.estimators import ESTIMATORS
+        from sirenmdc.inference.likelihood.estimators import ESTIMATORS
 
         if method not in list(Method):
             raise UserError(f"there is no method {method!r}; choose from {', '.join(Method)}")
@@ -114,9 +114,9 @@ class Likelihood:
     def fit(self, priors: Mapping[str, Any] = {}, seed: int = 0, **options: Any) -> Posterior:
         """`priors` and the options are as under `priors` and `fit` in a config."""
         from sirenmdc.config.fits import FitSettings
-        from sirenmdc.inference.run import Run
+        from sirenmdc.inference.checkpoints import Run
         from sirenmdc.inference.target import FitError
-        from sirenmdc.pipeline.fitting import assessed_fit
+        from sirenmdc.pipeline.steps.fit import assessed_fit
 
         settings = FitSettings.given(self.method, self.model, dict(priors), options, seed)
         try:

@@ -7,7 +7,7 @@ from snakemake.utils import min_version
 from sirenmdc.config.resources import root
 from sirenmdc.config.loading import validate
 from sirenmdc.errors import one_line_errors
-from sirenmdc.pipeline.needs import Needs
+from sirenmdc.pipeline.runtime.resources import Needs
 
 min_version("9.27")
 

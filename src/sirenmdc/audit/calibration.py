@@ -7,9 +7,9 @@ from sirenmdc.audit.truths import calibration_point
 from sirenmdc.audit.universe import simulate
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
-from sirenmdc.inference.estimators import ESTIMATORS
+from sirenmdc.inference.checkpoints import Run
 from sirenmdc.inference.fit import fit
-from sirenmdc.inference.run import Run
+from sirenmdc.inference.likelihood.estimators import ESTIMATORS
 from sirenmdc.inference.target import FitError
 from sirenmdc.io.catalogs import Injections
 from sirenmdc.models.population import Population

@@ -12,7 +12,7 @@ from sirenmdc.audit.scores import SCORED, scores
 from sirenmdc.audit.universe import Universe, simulate
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
-from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.catalogs import COORDINATES, Injections
 from sirenmdc.io.injections import read_injections
 from sirenmdc.models.parameters import NAMES

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from sirenmdc.choices import Method, Sampler
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import check_output
-from sirenmdc.pipeline.devices import announce, share_machine
+from sirenmdc.pipeline.runtime.devices import announce, share_machine
 
 Output = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
 EventsOption = Annotated[Path, Option(metavar="E.h5", help="Posterior samples of the events.")]
@@ -26,7 +26,7 @@ def catalog(
     seed: Annotated[int | None, Option(min=0, help="By default the challenge's.")] = None,
 ) -> None:
     """Draw posterior samples for the events above a cut, from a challenge's public folder."""
-    from sirenmdc.pipeline.catalog import make_catalog
+    from sirenmdc.pipeline.steps.catalog import make_catalog
 
     check_output(out, *public.glob("*"))
     share_machine(4)  # More threads would only wait for the interpreter.
@@ -65,7 +65,7 @@ def loglike(
     found = read_injections(injections, catalogue.snr_cut)
 
     share_machine()
-    from sirenmdc.inference.estimators import ESTIMATORS
+    from sirenmdc.inference.likelihood.estimators import ESTIMATORS
 
     likelihood = ESTIMATORS[method].of(catalogue, found, model=model, memory_gb=settings.memory_gb)
     table.write(out, likelihood(np.column_stack(list(table.numbers.values())))._asdict())
@@ -93,7 +93,7 @@ def fit(
     settings = settings.with_sampler(sampler.value if sampler else settings.sampler)
 
     share_machine()
-    from sirenmdc.pipeline.fitting import fit_or_fail
+    from sirenmdc.pipeline.steps.fit import fit_or_fail
 
     fit_or_fail(events, injections, settings, out, variant, loaded.memory_gb)
     announce("fit")

@@ -110,7 +110,7 @@ def launch(
     profile: str = "local",
 ) -> "Config":
     from sirenmdc.config.loading import load
-    from sirenmdc.pipeline.launch import run_workflow
+    from sirenmdc.pipeline.runtime.launch import run_workflow
 
     settings = load(config, overrides or [])
     if status := run_workflow(workflow, settings, out, snakemake or [], profile):

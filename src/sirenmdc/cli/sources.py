@@ -8,7 +8,7 @@ from typer import Argument, Option
 from sirenmdc.choices import Backend
 from sirenmdc.cli.analysis import Output
 from sirenmdc.io.files import check_output, sha256
-from sirenmdc.pipeline.devices import announce
+from sirenmdc.pipeline.runtime.devices import announce
 
 if TYPE_CHECKING:
     from sirenmdc.detector.backends import Engine

@@ -9,10 +9,10 @@ from threadpoolctl import threadpool_limits
 from sirenmdc.arrays import Array
 from sirenmdc.choices import Method, Sampler
 from sirenmdc.config.fits import FitSettings
-from sirenmdc.inference.correction import EventGuard, Proposal, Surplus, correct
-from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.checkpoints import Run
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.run import Run
+from sirenmdc.inference.reweighting import EventGuard, Proposal, Surplus, correct
 from sirenmdc.inference.samplers import AstrayError, Sample
 from sirenmdc.inference.samplers.adaptive import Adaptive
 from sirenmdc.inference.search import Stage, explore

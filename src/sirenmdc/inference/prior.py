@@ -9,9 +9,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from sirenmdc.arrays import Array, namespace
-from sirenmdc.inference.mc import Estimate
+from sirenmdc.inference.likelihood.mc import Estimate
 from sirenmdc.inference.rate_prior import RatePrior
-from sirenmdc.inference.transport import Box
+from sirenmdc.inference.samplers.transport import Box
 from sirenmdc.models.marginal import Marginal
 from sirenmdc.models.registry import STANDARD, Model
 

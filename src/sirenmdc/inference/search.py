@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.compression import compress
-from sirenmdc.inference.correction import INJECTION_GUARD_FAILS
-from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.moves import LogDensity
+from sirenmdc.inference.checkpoints import Run, State
+from sirenmdc.inference.likelihood.compression import compress
+from sirenmdc.inference.likelihood.mc import MonteCarlo
+from sirenmdc.inference.likelihood.tables import BATCH
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.run import Run, State
-from sirenmdc.inference.smc import bridge, settle
-from sirenmdc.inference.tables import BATCH
+from sirenmdc.inference.reweighting import INJECTION_GUARD_FAILS
+from sirenmdc.inference.samplers.moves import LogDensity
+from sirenmdc.inference.samplers.smc import bridge, settle
 from sirenmdc.inference.target import FitError, Target
 
 _PARTICLES = 1024

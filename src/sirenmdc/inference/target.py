@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.mc import Estimate
+from sirenmdc.inference.checkpoints import Run
+from sirenmdc.inference.likelihood.mc import Estimate
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.run import Run
 
 
 class FitError(Exception):

@@ -17,11 +17,11 @@ from sirenmdc.errors import UserError
 from sirenmdc.io.catalogs import Draws, Injections
 from sirenmdc.io.events import EventsFile
 from sirenmdc.io.injections import read_injections
-from sirenmdc.pipeline.devices import peak_gb, share_machine
+from sirenmdc.pipeline.runtime.devices import peak_gb, share_machine
 from sirenmdc.randomness import generator
 
 if TYPE_CHECKING:
-    from sirenmdc.inference.mc import MonteCarlo
+    from sirenmdc.inference.likelihood.mc import MonteCarlo
 
 _TIMED_CALLS, _TIMED_GRADIENTS = 16, 64
 _FEWEST_INJECTIONS = 50_000
@@ -52,9 +52,9 @@ def measurements(
 
 
 def _measure(subject: Subject, settings: FitSettings, size: int) -> tuple:
-    from sirenmdc.inference.estimators import ESTIMATORS
+    from sirenmdc.inference.checkpoints import Run
     from sirenmdc.inference.fit import fit
-    from sirenmdc.inference.run import Run
+    from sirenmdc.inference.likelihood.estimators import ESTIMATORS
     from sirenmdc.inference.target import FitError
 
     share_machine()
@@ -92,12 +92,12 @@ def _gradient_s(full: "MonteCarlo", settings: FitSettings, points: Array) -> flo
     """The mixtures are fitted to a few samples of each event, which is all that is saved."""
     import jax
 
-    from sirenmdc.inference.blocks import Blocks
+    from sirenmdc.inference.checkpoints import Run
     from sirenmdc.inference.latent.joint import Data
     from sirenmdc.inference.latent.setup import build
-    from sirenmdc.inference.nodes import Nodes
+    from sirenmdc.inference.likelihood.blocks import Blocks
+    from sirenmdc.inference.likelihood.samples import Nodes
     from sirenmdc.inference.prior import Prior
-    from sirenmdc.inference.run import Run
 
     def first_few(nodes: Nodes) -> Nodes:
         count = min(_MIXTURE_SAMPLES, np.diff(nodes.offsets).min())

@@ -11,7 +11,7 @@ from sirenmdc.errors import UserError
 from sirenmdc.io.files import existing, sha256
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.marginal import Marginal
-from sirenmdc.pipeline.devices import share_machine
+from sirenmdc.pipeline.runtime.devices import share_machine
 
 
 class Refit:
@@ -38,7 +38,7 @@ class Refit:
                 raise UserError(f"{path} is not the file that the submitted fit used; ask for that")
 
     def at(self, Om0: float, output: Path) -> Posterior:
-        from sirenmdc.pipeline.fitting import fit_or_fail
+        from sirenmdc.pipeline.steps.fit import fit_or_fail
 
         share_machine()
         settings = self._settings._replace(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.transport import Box, Transport
+from sirenmdc.inference.samplers.transport import Box, Transport
 from sirenmdc.io.catalogs import COORDINATES
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import ordered

@@ -14,11 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array, affine, float64, namespace
+from sirenmdc.inference.kernels.sharding import deal
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures, monomials
 from sirenmdc.inference.latent.smooth import Smoothing, SmoothRate
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.sharding import deal
-from sirenmdc.inference.transport import Transport, products
+from sirenmdc.inference.samplers.transport import Transport, products
 
 _REACH = 8.0
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from sirenmdc.arrays import Array, affine, namespace
-from sirenmdc.inference.nodes import Nodes
+from sirenmdc.inference.likelihood.samples import Nodes
 from sirenmdc.randomness import sobol
 
 _FIRST, _SECOND = np.triu_indices(3)

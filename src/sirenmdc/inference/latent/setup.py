@@ -9,21 +9,21 @@ from functools import partial
 import numpy as np
 
 from sirenmdc.arrays import Array, float64
-from sirenmdc.inference.compression import thin
-from sirenmdc.inference.correction import Proposal, Surplus
+from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.latent.joint import Data, Joint, Scales, count_terms
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures, fit_mixtures
 from sirenmdc.inference.latent.smooth import Smoothing
 from sirenmdc.inference.latent.survey import survey
-from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.nodes import Nodes
+from sirenmdc.inference.likelihood.compression import thin
+from sirenmdc.inference.likelihood.mc import MonteCarlo
+from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.tables import BATCH, build_tables
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.run import Run, State
+from sirenmdc.inference.reweighting import Proposal, Surplus
 from sirenmdc.inference.samplers.nuts import Nuts, Potential
+from sirenmdc.inference.samplers.transport import Transport
 from sirenmdc.inference.search import Stage
-from sirenmdc.inference.tables import BATCH, build_tables
 from sirenmdc.inference.target import FitError, Target
-from sirenmdc.inference.transport import Transport
 from sirenmdc.threads import spread
 
 _LEVELS = 3

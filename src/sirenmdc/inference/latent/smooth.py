@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference import slices
-from sirenmdc.inference.tables import Grid
+from sirenmdc.inference.likelihood import slices
+from sirenmdc.inference.likelihood.tables import Grid
 from sirenmdc.models.mass import Mass
 from sirenmdc.models.population import Population
 

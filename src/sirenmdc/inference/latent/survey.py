@@ -11,15 +11,15 @@ import jax
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference import shifts
+from sirenmdc.inference.checkpoints import State
+from sirenmdc.inference.diagnostics import monte_carlo_error as shifts
 from sirenmdc.inference.latent.joint import Scales
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures
 from sirenmdc.inference.latent.smooth import SmoothRate
-from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.run import State
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.inference.samplers.nuts import N_CHAINS
+from sirenmdc.inference.samplers.transport import Transport
 from sirenmdc.inference.search import Stage
-from sirenmdc.inference.transport import Transport
 
 MAX_SHIFT = 0.15
 """In units of the error, beyond three times the shift that the samples' own noise causes."""

@@ -6,11 +6,11 @@ The moves are refitted to the chains' history ever more rarely, so the adaptatio
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.moves import SWEEP, LogDensity, Moves, start_at
-from sirenmdc.inference.run import Run, State
+from sirenmdc.inference.checkpoints import Run, State
+from sirenmdc.inference.likelihood.tables import BATCH
 from sirenmdc.inference.samplers.markov import Markov, milestone
-from sirenmdc.inference.tables import BATCH
-from sirenmdc.inference.transport import Box
+from sirenmdc.inference.samplers.moves import SWEEP, LogDensity, Moves, start_at
+from sirenmdc.inference.samplers.transport import Box
 
 _WARM_UP_ROUNDS, _WARM_UP_STEPS = 3, 4
 _REFIT_EVERY = 1500

@@ -6,11 +6,11 @@ import emcee
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.moves import LogDensity
-from sirenmdc.inference.run import Run, State
+from sirenmdc.inference.checkpoints import Run, State
+from sirenmdc.inference.likelihood.tables import BUILT_AT_ONCE
 from sirenmdc.inference.samplers.markov import Markov
-from sirenmdc.inference.tables import BUILT_AT_ONCE
-from sirenmdc.inference.transport import Box, Transport
+from sirenmdc.inference.samplers.moves import LogDensity
+from sirenmdc.inference.samplers.transport import Box, Transport
 
 _THIN = 10
 _BURN_IN_BLOCKS = 5

@@ -6,7 +6,7 @@ import numpy as np
 from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.run import Run, State
+from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.samplers import Chains
 from sirenmdc.inference.target import FitError
 

@@ -10,7 +10,7 @@ from numpyro.infer.hmc import hmc
 from numpyro.infer.util import ParamInfo
 
 from sirenmdc.arrays import Array, float64
-from sirenmdc.inference.run import Run, State
+from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.samplers import AstrayError
 from sirenmdc.inference.samplers.markov import Markov, r_hat
 from sirenmdc.inference.target import FitError

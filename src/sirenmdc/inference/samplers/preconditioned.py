@@ -13,7 +13,7 @@ import pocomc
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference import weights
-from sirenmdc.inference.run import Run, State
+from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.samplers import Chains
 from sirenmdc.inference.target import FitError, Target
 

@@ -9,8 +9,8 @@ import numpy as np
 from numba import njit
 
 from sirenmdc.arrays import Array, Scalar
-from sirenmdc.inference import slices
-from sirenmdc.inference.tables import Tables
+from sirenmdc.inference.likelihood import slices
+from sirenmdc.inference.likelihood.tables import Tables
 
 RUN = 1024
 """The most nodes that are read at once."""

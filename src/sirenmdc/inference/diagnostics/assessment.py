@@ -5,14 +5,14 @@ from functools import partial
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference import shifts
-from sirenmdc.inference.compression import compress
+from sirenmdc.inference.checkpoints import Run, State
+from sirenmdc.inference.diagnostics import monte_carlo_error as shifts
+from sirenmdc.inference.diagnostics.predictive import predictive_check
 from sirenmdc.inference.fit import Result
-from sirenmdc.inference.mc import PASS, MonteCarlo
-from sirenmdc.inference.predictive import predictive_check
+from sirenmdc.inference.likelihood.compression import compress
+from sirenmdc.inference.likelihood.mc import PASS, MonteCarlo
+from sirenmdc.inference.likelihood.tables import BATCH
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.run import Run, State
-from sirenmdc.inference.tables import BATCH
 from sirenmdc.io.catalogs import COORDINATES
 
 N_DRAWS = 7 * BATCH

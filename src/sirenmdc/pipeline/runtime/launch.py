@@ -16,9 +16,9 @@ from sirenmdc.config import resources
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import locked, write_bytes
-from sirenmdc.pipeline.jobs import LAST_ERROR
-from sirenmdc.pipeline.staleness import stale_outputs
-from sirenmdc.pipeline.startup import CHECKED_VARIABLE, start, start_open
+from sirenmdc.pipeline.runtime.jobs import LAST_ERROR
+from sirenmdc.pipeline.runtime.staleness import stale_outputs
+from sirenmdc.pipeline.runtime.startup import CHECKED_VARIABLE, start, start_open
 
 _SNAKEFILES = {
     "run": "Snakefile",
@@ -83,7 +83,9 @@ def _interrupt(snakemake: subprocess.Popen) -> None:
 @contextmanager
 def _precompiling() -> Iterator[None]:
     """A core is idle during the `detector` rule, and every fit would wait for the compiler."""
-    with subprocess.Popen([sys.executable, "-m", "sirenmdc.inference.precompile"]) as process:
+    with subprocess.Popen(
+        [sys.executable, "-m", "sirenmdc.inference.kernels.precompile"]
+    ) as process:
         try:
             yield
         finally:

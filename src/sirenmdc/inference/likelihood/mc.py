@@ -8,11 +8,11 @@ import jax
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.blocks import Blocks, held_samples
-from sirenmdc.inference.nodes import Nodes
-from sirenmdc.inference.sums_jax import JaxSums
-from sirenmdc.inference.sums_numba import NumbaSums
-from sirenmdc.inference.tables import BATCH, Grid, Tables, build_tables
+from sirenmdc.inference.kernels.sums_jax import JaxSums
+from sirenmdc.inference.kernels.sums_numba import NumbaSums
+from sirenmdc.inference.likelihood.blocks import Blocks, held_samples
+from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.tables import BATCH, Grid, Tables, build_tables
 from sirenmdc.io.catalogs import Events, Injections, observing_time
 from sirenmdc.io.events import EventsFile
 from sirenmdc.models.registry import STANDARD, Model

@@ -8,8 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.run import State
-from sirenmdc.inference.transport import Box, Transport
+from sirenmdc.inference.checkpoints import State
+from sirenmdc.inference.samplers.transport import Box, Transport
 
 LogDensity = Callable[[Array], Array]
 _DEGREES = 10.0

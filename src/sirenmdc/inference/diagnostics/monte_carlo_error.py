@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.nodes import Nodes
-from sirenmdc.inference.tables import build_tables
+from sirenmdc.inference.likelihood.mc import MonteCarlo
+from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.tables import build_tables
 
 N_PROBES = 64
 _INJECTION_GROUPS = 4096

@@ -16,20 +16,20 @@ from sirenmdc.choices import Method
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
-from sirenmdc.inference import assessment
-from sirenmdc.inference.blocks import extra_bytes
-from sirenmdc.inference.estimators import ESTIMATORS
+from sirenmdc.inference.checkpoints import Run
+from sirenmdc.inference.diagnostics import assessment
 from sirenmdc.inference.fit import fit
-from sirenmdc.inference.mc import MonteCarlo
+from sirenmdc.inference.likelihood.blocks import extra_bytes
+from sirenmdc.inference.likelihood.estimators import ESTIMATORS
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.run import Run
 from sirenmdc.inference.target import FitError
 from sirenmdc.io.events import EventsFile
 from sirenmdc.io.files import existing, sha256
 from sirenmdc.io.injections import NoneFoundError, read_injections
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.curves import curves
-from sirenmdc.pipeline.devices import device, peak_gb
+from sirenmdc.pipeline.runtime.devices import device, peak_gb
 
 
 @contextmanager

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array, float64
-from sirenmdc.inference import slices
+from sirenmdc.inference.likelihood import slices
 from sirenmdc.models.cosmology import Z_MAX
 from sirenmdc.models.population import Population
 from sirenmdc.models.registry import STANDARD, Model

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.kde_jax import JaxKde
-from sirenmdc.inference.kde_numba import NumbaKde
-from sirenmdc.inference.mc import MonteCarlo, side_by_side
-from sirenmdc.inference.tables import Tables, build_redshift_tables
+from sirenmdc.inference.kernels.kde_jax import JaxKde
+from sirenmdc.inference.kernels.kde_numba import NumbaKde
+from sirenmdc.inference.likelihood.mc import MonteCarlo, side_by_side
+from sirenmdc.inference.likelihood.tables import Tables, build_redshift_tables
 
 
 class KernelDensity(MonteCarlo):

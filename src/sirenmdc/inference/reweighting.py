@@ -9,8 +9,8 @@ from scipy.special import logsumexp, softmax
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference import weights
-from sirenmdc.inference.mc import PASS, Estimate
-from sirenmdc.inference.run import Run, State
+from sirenmdc.inference.checkpoints import Run, State
+from sirenmdc.inference.likelihood.mc import PASS, Estimate
 from sirenmdc.inference.samplers import Sample
 from sirenmdc.inference.samplers.markov import effective_size
 from sirenmdc.inference.target import FitError, Target

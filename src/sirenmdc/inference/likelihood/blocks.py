@@ -9,7 +9,7 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.choices import Method
-from sirenmdc.inference.nodes import Nodes
+from sirenmdc.inference.likelihood.samples import Nodes
 from sirenmdc.io.catalogs import Events
 from sirenmdc.io.events import EventsFile
 

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from sirenmdc.blinding.challenge import OBSERVATIONS, Challenge
 from sirenmdc.io.catalogs import Draws, check_cut
 from sirenmdc.io.events import write_events
-from sirenmdc.pipeline.devices import device
+from sirenmdc.pipeline.runtime.devices import device
 from sirenmdc.simulate.observations import Observations
 from sirenmdc.threads import spread
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError, one_line_errors
-from sirenmdc.pipeline import devices
+from sirenmdc.pipeline.runtime import devices
 
 LAST_ERROR = Path(".snakemake/last-error.txt")
 """Lets `sirenmdc run` end on a job's own message, and not on Snakemake's account of it."""

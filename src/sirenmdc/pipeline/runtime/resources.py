@@ -16,7 +16,12 @@ from sirenmdc.config.fits import FitSettings
 from sirenmdc.config.schema import Config
 from sirenmdc.detector.network import NETWORKS, typical_snr
 from sirenmdc.errors import UserError
-from sirenmdc.inference.blocks import BYTES_A_SAMPLE, extra_bytes, held_samples, working_bytes
+from sirenmdc.inference.likelihood.blocks import (
+    BYTES_A_SAMPLE,
+    extra_bytes,
+    held_samples,
+    working_bytes,
+)
 
 _CUTS = [1, 8, 20, 33, 47, 60, 75, 750]
 _SHARES = [1, 0.91, 0.5, 0.25, 0.13, 0.077, 0.045, 1e-4]

@@ -3,11 +3,11 @@
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.nodes import Nodes
-from sirenmdc.inference.run import State
-from sirenmdc.inference.sums_numba import NumbaSums
-from sirenmdc.inference.tables import Tables, build_tables
+from sirenmdc.inference.checkpoints import State
+from sirenmdc.inference.kernels.sums_numba import NumbaSums
+from sirenmdc.inference.likelihood.mc import MonteCarlo
+from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.tables import Tables, build_tables
 
 _MAX_BINS = 40
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sirenmdc.inference.kde import KernelDensity
-from sirenmdc.inference.sums_numba import NumbaSums
-from sirenmdc.inference.tables import build_tables
+from sirenmdc.inference.kernels.sums_numba import NumbaSums
+from sirenmdc.inference.likelihood.kde import KernelDensity
+from sirenmdc.inference.likelihood.tables import build_tables
 from sirenmdc.io.catalogs import Draws, Events, Injections
 from sirenmdc.models.parameters import PAPER_LIKE
 

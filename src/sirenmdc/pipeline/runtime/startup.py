@@ -20,7 +20,7 @@ from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.catalogs import check_cut
 from sirenmdc.models.registry import STANDARD
-from sirenmdc.pipeline.needs import Needs
+from sirenmdc.pipeline.runtime.resources import Needs
 
 CHECKED_VARIABLE = "SIRENMDC_CHECKED_CONFIG"
 """The digest of a config for which the launcher has just called `start`."""

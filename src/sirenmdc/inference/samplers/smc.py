@@ -7,10 +7,10 @@ from scipy.optimize import bisect
 from scipy.special import chdtri
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.moves import LogDensity, Moves, start_at
-from sirenmdc.inference.run import Run, State
+from sirenmdc.inference.checkpoints import Run, State
+from sirenmdc.inference.samplers.moves import LogDensity, Moves, start_at
+from sirenmdc.inference.samplers.transport import Box
 from sirenmdc.inference.target import FitError
-from sirenmdc.inference.transport import Box
 from sirenmdc.inference.weights import efficiency, resample
 
 _KEPT = 0.5

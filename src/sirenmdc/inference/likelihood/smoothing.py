@@ -3,7 +3,7 @@
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.nodes import Nodes
+from sirenmdc.inference.likelihood.samples import Nodes
 
 N_BINS = 200
 KERNEL_NODES = np.sqrt(3 / 7) * np.array([-1.0, 0.0, 1.0])

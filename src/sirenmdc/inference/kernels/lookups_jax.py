@@ -10,10 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference import slices
-from sirenmdc.inference.nodes import Nodes
-from sirenmdc.inference.sharding import dealt, over_devices
-from sirenmdc.inference.tables import Tables
+from sirenmdc.inference.kernels.sharding import dealt, over_devices
+from sirenmdc.inference.likelihood import slices
+from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.tables import Tables
 
 
 @jax.tree_util.register_dataclass

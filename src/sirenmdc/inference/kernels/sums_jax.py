@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 
 from sirenmdc.arrays import Array, float64
-from sirenmdc.inference.lookups_jax import Rows, in_few_shapes, look_up, mass_weight
-from sirenmdc.inference.nodes import Nodes
-from sirenmdc.inference.sharding import on_each_device
-from sirenmdc.inference.tables import Tables
+from sirenmdc.inference.kernels.lookups_jax import Rows, in_few_shapes, look_up, mass_weight
+from sirenmdc.inference.kernels.sharding import on_each_device
+from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.tables import Tables
 
 
 class JaxSums:

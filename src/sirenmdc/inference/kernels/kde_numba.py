@@ -6,11 +6,19 @@ import numpy as np
 from numba import njit
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference import smoothing
-from sirenmdc.inference.lookups_numba import RUN, fast, for_loops, look_up, scratch, weigh, words
-from sirenmdc.inference.nodes import Nodes
-from sirenmdc.inference.smoothing import KERNEL_NODES, KERNEL_WEIGHTS, N_BINS
-from sirenmdc.inference.tables import RedshiftTables, Tables
+from sirenmdc.inference.kernels.lookups_numba import (
+    RUN,
+    fast,
+    for_loops,
+    look_up,
+    scratch,
+    weigh,
+    words,
+)
+from sirenmdc.inference.likelihood import smoothing
+from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.smoothing import KERNEL_NODES, KERNEL_WEIGHTS, N_BINS
+from sirenmdc.inference.likelihood.tables import RedshiftTables, Tables
 from sirenmdc.threads import over_range
 
 INLINED = "0caa21a8ef51"

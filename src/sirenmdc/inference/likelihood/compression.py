@@ -9,11 +9,11 @@ precise where the points lie. The result is only ever a proposal for the full es
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.blocks import Blocks
-from sirenmdc.inference.mc import MonteCarlo
-from sirenmdc.inference.nodes import Nodes
-from sirenmdc.inference.sums_numba import NumbaSums
-from sirenmdc.inference.tables import Tables, build_tables
+from sirenmdc.inference.kernels.sums_numba import NumbaSums
+from sirenmdc.inference.likelihood.blocks import Blocks
+from sirenmdc.inference.likelihood.mc import MonteCarlo
+from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.tables import Tables, build_tables
 
 _FLOOR = 1e-4
 """Of an event's typical integral. Reweighting cannot mend a proposal that is zero."""

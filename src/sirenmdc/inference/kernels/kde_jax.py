@@ -7,23 +7,23 @@ import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array, float64
-from sirenmdc.inference.lookups_jax import (
+from sirenmdc.inference.kernels.lookups_jax import (
     Rows,
     distance_position,
     in_few_shapes,
     look_up,
     mass_weight,
 )
-from sirenmdc.inference.nodes import Nodes
-from sirenmdc.inference.sharding import on_each_device, over_devices
-from sirenmdc.inference.smoothing import (
+from sirenmdc.inference.kernels.sharding import on_each_device, over_devices
+from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.smoothing import (
     KERNEL_NODES,
     KERNEL_WEIGHTS,
     N_BINS,
     distance_ends,
     half_width,
 )
-from sirenmdc.inference.tables import RedshiftTables, Tables
+from sirenmdc.inference.likelihood.tables import RedshiftTables, Tables
 
 
 class JaxKde:

@@ -7,9 +7,9 @@ import numpy as np
 from numba import njit
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.lookups_numba import RUN, fast, for_loops, scratch, weigh
-from sirenmdc.inference.nodes import Nodes
-from sirenmdc.inference.tables import Tables
+from sirenmdc.inference.kernels.lookups_numba import RUN, fast, for_loops, scratch, weigh
+from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.tables import Tables
 from sirenmdc.threads import over_range
 
 INLINED = "0caa21a8ef51"

@@ -1,0 +1,1 @@
+"""The tests of a finished fit, none of which needs the truth."""

@@ -1,0 +1,1 @@
+"""The population likelihood: its plain statement, and the estimators that compute it quickly."""
