@@ -6,22 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
 
 from sirenmdc.config.custodian import PATH_KEYS
 from sirenmdc.config.fields import FORM, absolute
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
+from sirenmdc.io.documents import MAX_YAML_BYTES, parse_yaml
 from sirenmdc.io.files import existing
-
-_MAX_BYTES = 1_000_000
 
 
 def load(path: Path, overrides: Sequence[str] = ()) -> Config:
     """Paths count from the file's folder; a custodian's in KEY=VALUE overrides, from here."""
-    if existing(path).stat().st_size > _MAX_BYTES:
-        raise UserError(f"{path} is too large for a config; check the path")
-    settings = _parse(path.read_bytes(), str(path))
+    with existing(path).open("rb") as file:
+        settings = parse_yaml(file.read(MAX_YAML_BYTES + 1), path)
     if not isinstance(settings, dict):
         raise UserError(f"{path} holds no settings; start from `sirenmdc init`")
     for override in overrides:
@@ -55,21 +52,12 @@ def _is_key(part: str | int) -> bool:
     return isinstance(part, str) and not part.startswith((FORM, "[key]"))
 
 
-def _parse(text: bytes | str, origin: str) -> Any:
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{origin}, line {mark.line + 1}" if mark else origin
-        raise UserError(f"{where} is not YAML: {getattr(error, 'problem', error)}") from None
-
-
 def _apply(settings: dict[str, Any], override: str) -> None:
     dotted, equals, text = override.partition("=")
     if not equals:
         raise UserError(f"--set {override}: write KEY=VALUE")
     *sections, last = dotted.strip().split(".")
-    value = _parse(text, f"--set {dotted}")
+    value = parse_yaml(text, f"--set {dotted}")
     if dotted.strip().lower() in PATH_KEYS and value is not None:
         paths = [absolute(Path(), str(p)) for p in (value if isinstance(value, list) else [value])]
         value = paths if isinstance(value, list) else paths[0]
