@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from sirenmdc.arrays import Array
 from sirenmdc.errors import UserError
@@ -23,6 +23,10 @@ class Record(BaseModel):
     sirenmdc_version: str
     settings: dict[str, Any]  # those locked at the draw
     catalog_defaults: dict[str, Any]
+    # The range that each parameter was drawn in, and the standard deviation of such draws.
+    # A challenge that was drawn by release 0.3.0 or earlier recorded neither.
+    draw_bounds: dict[str, tuple[FiniteFloat, FiniteFloat]] | None = None
+    draw_deviations: dict[str, FiniteFloat] | None = None
     commitment: str  # SHA-256 of the salted truth file
     files: dict[Annotated[str, Field(pattern=r"^\w+\.\w+$")], str]  # their SHA-256
 

@@ -4,7 +4,9 @@ The fit is a Gaussian copula. Its quantiles and rank correlations are those of t
 power-law-plus-peak posterior, except for kappa and z_p, from Li, Tang, Wang and Fan (2024).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from math import ceil, floor, log10
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,6 +50,10 @@ _SPEARMAN = [  # Each of the first ten with those before it; kappa and z_p are i
 ]
 _MAX_TRIES = 200_000
 _MAX_COUNTS = 5000
+_TRIALS, _FEWEST_TRIALS = 200, 20
+_NO_UNIVERSE = (
+    "no universe lies within both the priors and fiducial.yearly_count; widen one of them"
+)
 
 
 class Copula(NamedTuple):
@@ -88,28 +94,97 @@ class Copula(NamedTuple):
 
 
 def draw_fiducial(settings: Fiducial, bounds: Bounds, rng: np.random.Generator) -> dict[str, float]:
-    """The first draw inside the priors and the window on the count. Given values are kept."""
+    """Draw one universe inside the bounds and the window on the count. Given values are kept."""
+    for values in _in_window(settings, _candidates(settings, bounds, rng)):
+        return values
+    raise UserError(_NO_UNIVERSE)
+
+
+class DrawRanges(NamedTuple):
+    """What anyone may know of a secret draw: how far each parameter can go, and how it scatters."""
+
+    bounds: dict[str, tuple[float, float]]
+    deviations: dict[str, float]
+
+    @classmethod
+    def of(cls, settings: Fiducial, priors: Bounds) -> "DrawRanges":
+        """Measure the ranges on trial universes, which are public and owe nothing to the secret.
+
+        The priors and the uniform ranges are hard limits. A posterior and the window on the count
+        confine a parameter with no sharp edge, so its bounds are also held to twice the span of the
+        trials. The secret draw is then made inside these bounds, which makes them exact.
+        """
+        candidates = _candidates(settings, priors, np.random.default_rng(0))
+        trials = list(islice(_in_window(settings, candidates), _TRIALS))
+        if not trials:
+            raise UserError(_NO_UNIVERSE)
+        if len(trials) < _FEWEST_TRIALS:
+            # So few say little of the span. Those that miss the window can only overstate it.
+            trials += islice(_candidates(settings, priors, np.random.default_rng(0)), _TRIALS)
+        bounds, deviations, uniform = {}, {}, _uniform_ranges(settings)
+        for name in settings.simulated.names:
+            column = np.array([trial[name] for trial in trials])
+            limits = [priors[name]]
+            if name not in settings.values:
+                limits.append(uniform.get(name, priors[name]))
+            if name in settings.values or len(trials) >= _FEWEST_TRIALS:
+                limits.append(_twice_the_span(column))
+            bounds[name] = max(low for low, _ in limits), min(high for _, high in limits)
+            deviations[name] = float(f"{np.std(column - column[0]):.3g}")
+        return cls(bounds, deviations)
+
+
+def _twice_the_span(column: Array) -> tuple[float, float]:
+    """Return an interval twice as wide as the values, rounded outwards to a few digits."""
+    low, high = float(column.min()), float(column.max())
+    if low == high:
+        return low, high
+    margin, scale = (high - low) / 2, 10 ** max(0, 1 - floor(log10(high - low)))
+    return floor((low - margin) * scale) / scale, ceil((high + margin) * scale) / scale
+
+
+def _posteriors(settings: Fiducial) -> list[Copula]:
+    own = [Copula.of(settings.posterior, settings.simulated)] if settings.posterior else []
+    return [Copula.gwtc3(), *own]
+
+
+def _uniform_ranges(settings: Fiducial) -> dict[str, tuple[float, float]]:
+    """Return the ranges of the parameters that are not drawn from a posterior."""
+    covered = {name for copula in _posteriors(settings) for name in copula.quantiles}
+    parameters = settings.simulated.parameters.items()
+    others = {name: one.drawn or one.prior for name, one in parameters if name not in covered}
+    return others | settings.uniform
+
+
+def _candidates(
+    settings: Fiducial, bounds: Bounds, rng: np.random.Generator
+) -> Iterator[dict[str, float]]:
+    """Draw universes inside the bounds, whatever their number of mergers."""
     for name, value in settings.values.items():
         if not bounds[name][0] <= value <= bounds[name][1]:
             raise UserError(f"fiducial.values.{name} is outside its prior; widen priors.{name}")
-    model, drawn = settings.simulated, Copula.gwtc3().draw(_MAX_TRIES, rng)
-    if settings.posterior:
-        drawn |= Copula.of(settings.posterior, model).draw(_MAX_TRIES, rng)
-    others = {k: p.drawn or p.prior for k, p in model.parameters.items() if k not in drawn}
-    for name, (start, end) in (others | settings.uniform).items():
+    names = settings.simulated.names
+    drawn: dict[str, Array] = {}
+    for copula in _posteriors(settings):
+        drawn |= copula.draw(_MAX_TRIES, rng)
+    for name, (start, end) in _uniform_ranges(settings).items():
         drawn[name] = rng.uniform(start, end, _MAX_TRIES)
-    free = [name for name in model.names if name not in settings.values]
     inside = np.ones(_MAX_TRIES, bool)
-    for name in free:
+    for name in set(names) - set(settings.values):
         inside &= (drawn[name] > bounds[name][0]) & (drawn[name] < bounds[name][1])
-    low, high = settings.yearly_count
     for row in np.flatnonzero(inside)[:_MAX_COUNTS]:
-        values = {name: settings.values.get(name, float(drawn[name][row])) for name in model.names}
-        if not free or low <= Population.at(values, model).yearly_count() <= high:
-            return values
-    raise UserError(
-        "no universe lies within both the priors and fiducial.yearly_count; widen one of them"
-    )
+        yield {name: settings.values.get(name, float(drawn[name][row])) for name in names}
+
+
+def _in_window(
+    settings: Fiducial, universes: Iterable[dict[str, float]]
+) -> Iterator[dict[str, float]]:
+    """Keep the universes whose yearly count of mergers is in the window, and a wholly given one."""
+    model, (low, high) = settings.simulated, settings.yearly_count
+    is_given = len(settings.values) == len(model.names)
+    for values in universes:
+        if is_given or low <= Population.at(values, model).yearly_count() <= high:
+            yield values
 
 
 def source_ceiling(config: Config) -> int:

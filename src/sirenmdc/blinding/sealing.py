@@ -25,15 +25,18 @@ from sirenmdc.blinding.delivery import deliver
 from sirenmdc.blinding.vault import Vault
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
-from sirenmdc.io.files import locked, sha256, sync, write_bytes
+from sirenmdc.io.files import existing, locked, sha256, sync, write_bytes
 
 
 def locked_settings(config: Config) -> dict[str, Any]:
     """What may not change after the draw. Keys count by their fingerprints, wherever they lie."""
     fingerprints = {keys.fingerprint(keys.read_public(p)) for p in config.custodian.public_key}
-    # A user's own model counts by its code too, until sealing has no more use for it.
-    code = {"fiducial.model's code": config.fiducial.simulated.hashes()}
-    own = {} if config.fiducial.simulated.is_built_in else code
+    # A user's own model and posterior count by their content too, until sealing is done with them.
+    own: dict[str, Any] = {}
+    if not config.fiducial.simulated.is_built_in:
+        own["fiducial.model's code"] = config.fiducial.simulated.hashes()
+    if config.fiducial.posterior:
+        own["fiducial.posterior's SHA-256"] = sha256(existing(config.fiducial.posterior))
     return config.generation() | own | {"custodian.public_key": sorted(fingerprints)}
 
 
@@ -55,6 +58,8 @@ def commit(config: Config, layout: Layout, observed: Path) -> None:
             sirenmdc_version=__version__,
             settings=vault.settings()["locked"],
             catalog_defaults=config.catalog(),
+            draw_bounds=vault.settings().get("draw_bounds"),
+            draw_deviations=vault.settings().get("draw_deviations"),
             commitment=sha256(prepared["truth"]),
             files={name: sha256(data) for name, data in files.items()},
         )

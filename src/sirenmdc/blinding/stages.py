@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sirenmdc.blinding.fiducial import draw_fiducial, source_ceiling
+from sirenmdc.blinding.fiducial import DrawRanges, draw_fiducial, source_ceiling
 from sirenmdc.blinding.sealing import locked_settings
 from sirenmdc.blinding.truth import Truth
 from sirenmdc.blinding.vault import Vault
@@ -29,7 +29,9 @@ from sirenmdc.simulate.sources import draw_sources
 
 def draw(config: Config, vault: Vault, output: Path) -> None:
     if not vault.exists:
-        vault.create({"locked": locked_settings(config), "priors": config.bounds})
+        bounds, deviations = DrawRanges.of(config.fiducial, config.bounds)
+        ranges = {"priors": bounds, "draw_bounds": bounds, "draw_deviations": deviations}
+        vault.create({"locked": locked_settings(config)} | ranges)
     rng = generator(_secret(config, vault, "seed"), "fiducial")
     # The priors of the first attempt: those of the config are free to change.
     try:
