@@ -1,12 +1,14 @@
 """The secret stages and the seal, called directly so that a crash can be planted anywhere."""
 
+import json
 import os
 import shutil
 from itertools import count
 
+import numpy as np
 import pytest
 
-from sirenmdc.blinding import envelope, keys, sealing
+from sirenmdc.blinding import envelope, keys, sealing, stages
 from sirenmdc.blinding.challenge import Challenge
 from sirenmdc.blinding.truth import Truth
 from sirenmdc.blinding.vault import Vault, discreet
@@ -140,3 +142,44 @@ def test_a_crash_in_a_secret_stage_quotes_no_value():
         float("H0 is 67.123")
     assert "67.123" not in str(stop.value)
     assert stop.value.__suppress_context__
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("run.key", b""),
+        ("run.key", bytes(32)),
+        ("run.key", bytes(range(31))),
+        ("run.key", bytes(range(32))),
+        ("settings.json", b""),
+    ],
+)
+def test_a_damaged_vault_is_refused_at_the_start_and_by_the_draw(organiser, name, content):
+    run = organiser()
+    vault = Vault(run.layout.secret)
+    stages.draw(run.config, vault, vault.folder / "draw.enc")
+    (vault.folder / "draw.enc").unlink()
+    (vault.folder / name).write_bytes(content)
+    for attempt in run.run, run.simulate:
+        with pytest.raises(UserError, match=f"{name} is damaged"):
+            attempt()
+    assert not list(vault.folder.glob("*.enc"))
+
+
+def test_the_draws_range_is_recorded_as_it_was_at_the_draw(organiser):
+    truth = Truth.from_bytes(organiser(priors={"H0": [71.2, 71.3]}).simulate())
+    run = organiser()
+    run.run()
+    bounds = json.loads((run.layout.public / "challenge.json").read_text())["draw_bounds"]
+    assert (bounds["H0"], bounds["Om0"]) == ([71.2, 71.3], [0.2, 0.4])
+    assert all(bounds[name][0] < value < bounds[name][1] for name, value in truth.values.items())
+
+
+def test_a_users_posterior_is_locked_by_its_content(organiser, tmp_path):
+    path, rng = tmp_path / "mine.csv", np.random.default_rng(0)
+    run = organiser(fiducial={"posterior": path})
+    np.savetxt(path, rng.normal([3, 30], 0.1, (500, 2)), header="alpha mpp")
+    stages.draw(run.config, Vault(run.layout.secret), run.layout.secret / "draw.enc")
+    np.savetxt(path, rng.normal([3, 30], 0.001, (500, 2)), header="alpha mpp")
+    with pytest.raises(UserError, match="posterior's SHA-256 was locked"):
+        run.run()

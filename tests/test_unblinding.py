@@ -9,6 +9,7 @@ from zipfile import ZipFile
 import h5py
 import pytest
 
+from sirenmdc.blinding.submission import read_submission
 from sirenmdc.pipeline import reporting
 
 FIT = "fits/snr40/mc/posterior.h5"
@@ -133,3 +134,21 @@ def test_a_later_submission_is_marked_and_its_failed_fit_listed_as_text(
     assert "&lt;script&gt;no" in page
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert (len(summary["fits"]), len(summary["failed_fits"])) == (0, 1)
+
+
+def test_a_fit_changed_with_its_manifest_fails_the_submissions_id(
+    unblind, stored, tmp_path, monkeypatch
+):
+    shown = []
+    monkeypatch.setattr(reporting, "write_report", lambda _, facts, *__: shown.append(facts))
+    announced = read_submission(stored / "submission.zip")
+    ids = "--expect", announced.challenge.id, "--expect-submission", announced.id.upper()
+    changed = edited(stored, FIT, with_attributes(wall_time_s=1.0), mend_manifest=True)
+    assert unblind(*ids, archive=changed).is_refusal("changed after freezing", announced.id)
+    assert unblind("--expect", announced.id).is_refusal("--expect-submission")
+    assert not (stored / "test-key.pem.opened.json").exists()
+    assert unblind(*ids).status == unblind(*ids[:2]).status == 0
+    assert [(one.origin_verified, one.submission_verified) for one in shown] == [
+        (True, True),
+        (True, False),
+    ]

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat
 
 from sirenmdc.arrays import Array
+from sirenmdc.blinding.records import MAX_RECORD_BYTES, parse_record
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.files import sha256
@@ -41,19 +42,15 @@ class Challenge(NamedTuple):
 
     @classmethod
     def parse(cls, data: bytes) -> "Challenge":
-        try:
-            return cls(sha256(data), Record.model_validate_json(data))
-        except ValidationError:
-            raise UserError(
-                f"{RECORD} is damaged or of a later release; restore it, or upgrade sirenmdc"
-            ) from None
+        return cls(sha256(data), parse_record(Record, data, RECORD))
 
     @classmethod
     def read(cls, public: Path) -> "Challenge":
         """From a public folder, every file of which must be as it was sealed."""
         if not (public / RECORD).is_file():
             raise UserError(f"{public / RECORD} is missing; restore it, or check the path")
-        challenge = cls.parse((public / RECORD).read_bytes())
+        with (public / RECORD).open("rb") as file:
+            challenge = cls.parse(file.read(MAX_RECORD_BYTES + 1))
         for name, digest in challenge.record.files.items():
             if not (public / name).is_file():
                 raise UserError(f"the sealed file {public / name} is missing; restore it")

@@ -8,6 +8,7 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.blinding.challenge import Challenge
+from sirenmdc.blinding.records import parse_mapping
 from sirenmdc.choices import NAME_PATTERN
 from sirenmdc.errors import UserError
 from sirenmdc.io.posterior import Posterior
@@ -16,15 +17,29 @@ from sirenmdc.models.registry import Model
 
 ENTRIES = "entries"
 MIN_SAMPLES = 100
+MAX_ENTRIES = 500
+_MAX_ENTRIES_BYTES = 1_000_000_000
 
 
 def entry_files(root: Path) -> dict[str, Path]:
     """By their names in a submission. Hidden files are the file manager's, or half written."""
     paths = sorted((root / ENTRIES).glob("[!.]*"))
+    _check_count(len(paths), root / ENTRIES)
     for path in paths:
         if not (path.is_file() and path.suffix.lower() in (".h5", ".hdf5")):
             raise UserError(f"{path} is not an entry; make one with `sirenmdc submit`, or move it")
+    if sum(path.stat().st_size for path in paths) > _MAX_ENTRIES_BYTES:
+        raise UserError(
+            f"{root / ENTRIES} holds over {_MAX_ENTRIES_BYTES // 10**9} GB; thin the largest"
+        )
     return {f"{ENTRIES}/{path.name}": path for path in paths}
+
+
+def _check_count(count: int, place: object) -> None:
+    if count > MAX_ENTRIES:
+        raise UserError(
+            f"{place} has {count:,} entries, past the limit of {MAX_ENTRIES}; remove some"
+        )
 
 
 def make_entry(
@@ -54,13 +69,14 @@ def make_entry(
 
 def read_fits(files: Mapping[str, bytes], challenge: Challenge) -> list[Posterior]:
     """Of the files under fits/ and entries/."""
+    _check_count(sum(name.startswith(f"{ENTRIES}/") for name in files), "the submission")
     fits: dict[tuple[str, float], Posterior] = {}
     for name in (name for name in files if name.startswith(("fits/", f"{ENTRIES}/"))):
         fit = Posterior.read(files[name], repr(name))
         if str(fit.attributes.get("challenge_id")) != challenge.id:
             raise UserError(f"{name!r} is a fit of another challenge; remove it and run again")
         try:
-            fit = _entry(fit, challenge) if name.startswith(ENTRIES) else _own(fit)
+            fit = _entry(fit, challenge) if name.startswith(ENTRIES) else _own(fit, name)
         except (AttributeError, KeyError, TypeError, ValueError):
             raise UserError(
                 f"{name!r} is not a whole fit with plain names; remove it and run again"
@@ -72,7 +88,9 @@ def read_fits(files: Mapping[str, bytes], challenge: Challenge) -> list[Posterio
     return list(fits.values())
 
 
-def _own(fit: Posterior) -> Posterior:
+def _own(fit: Posterior, name: str) -> Posterior:
+    for key in "model", "settings", "inputs":
+        parse_mapping(fit.attributes.get(key, "{}"), f"the attribute {key} of {name!r}")
     _check(fit, fit.attributes["method"], *filter(None, [fit.variant]))
     model = Model.built_in(fit.model)
     needed = set(model.names) - set(fit.samples) if model else {"hubble"} - set(fit.curves)

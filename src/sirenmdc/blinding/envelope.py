@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from sirenmdc.blinding.keys import fingerprint
+from sirenmdc.blinding.records import parse_mapping
 from sirenmdc.errors import UserError
 
 FORMAT_VERSION = 1
@@ -44,7 +45,7 @@ def unseal(envelope: bytes, private: X25519PrivateKey) -> bytes:
         raise UserError(_CHANGED)
     header, _, rest = content.partition(b"\n")
     try:
-        fields = json.loads(header)
+        fields = parse_mapping(header, "the envelope's header")
         if (version := fields["format_version"]) != FORMAT_VERSION:
             raise UserError(f"the envelope's format version {version} is unknown; upgrade sirenmdc")
         custodians, mine = fields["custodians"], fingerprint(private.public_key())

@@ -1,25 +1,25 @@
 """`submission.zip`: the fits, frozen and bound to their challenge by hash."""
 
 import json
-import zlib
 from collections.abc import Mapping
 from io import BytesIO
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Literal, NamedTuple
-from zipfile import BadZipFile, ZipFile, ZipInfo
+from zipfile import ZipFile, ZipInfo
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from sirenmdc.arrays import Array
+from sirenmdc.blinding import archive
 from sirenmdc.blinding.challenge import RECORD, Challenge, observed_snr
 from sirenmdc.blinding.entries import read_fits
+from sirenmdc.blinding.records import parse_record
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.bench import Bench
-from sirenmdc.io.files import existing, replacing, sha256
+from sirenmdc.io.files import replacing, sha256
 from sirenmdc.io.posterior import Posterior
 
-MAX_BYTES = 2_000_000_000
 _MANIFEST, _SNR, _BENCH = "manifest.json", "data/snr.h5", "data/bench.h5"
 
 
@@ -45,30 +45,42 @@ class Submission(NamedTuple):
     fits: list[Posterior]
     observed_snr: Array | None  # by public row
     bench: Bench | None
+    hashes: dict[str, str]  # of the files that `contents` names
 
 
-def freeze(public: Path, fits: Mapping[str, Path], output: Path, bench: Path | None = None) -> None:
-    """`fits` maps names within the archive, all under fits/ or entries/, to posterior files."""
-    challenge = Challenge.read(public)
-    paths = {f"public/{name}": public / name for name in (RECORD, challenge.record.truth_file)}
-    files = {name: path.read_bytes() for name, path in (paths | dict(fits)).items()}
-    files[_SNR] = _snr_file(public)
+def contents(public: Path, fits: Mapping[str, Path], bench: Path | None) -> dict[str, Path]:
+    """Return the files that a submission holds as they are, by their names within it."""
+    sealed = RECORD, Challenge.read(public).record.truth_file
+    paths = {f"public/{name}": public / name for name in sealed} | dict(fits)
+    return paths | ({_BENCH: bench} if bench else {})
+
+
+def freeze(public: Path, fits: Mapping[str, Path], output: Path, bench: Path | None = None) -> str:
+    """Write a submission, and return its ID.
+
+    `fits` maps names within the archive, all under fits/ or entries/, to posterior files.
+    """
+    challenge, paths = Challenge.read(public), contents(public, fits, bench)
+    archive.check_size(output, [path.stat().st_size for path in paths.values()])
+    files = {name: path.read_bytes() for name, path in paths.items()} | {_SNR: _snr_file(public)}
     if bench:
         Bench.read(bench)
-        files[_BENCH] = bench.read_bytes()
     read_fits(files, challenge)
     hashes = {name: sha256(data) for name, data in files.items()}
-    files[_MANIFEST] = _Manifest(challenge_id=challenge.id, files=hashes).to_bytes()
-    with replacing(output) as partial, ZipFile(partial, "w") as archive:
+    manifest = _Manifest(challenge_id=challenge.id, files=hashes)
+    files[_MANIFEST] = manifest.to_bytes()
+    archive.check_size(output, list(map(len, files.values())))
+    with replacing(output) as partial, ZipFile(partial, "w") as written:
         for name, data in files.items():
-            archive.writestr(ZipInfo(name), data)
+            written.writestr(ZipInfo(name), data)
+    return manifest.submission_id
 
 
 def read_submission(path: Path) -> Submission:
     """Check every hash. Nothing is extracted to disk."""
-    files = _unpack(path)
+    files = archive.unpack(path)
     try:
-        manifest = _Manifest.model_validate_json(files[_MANIFEST])
+        manifest = parse_record(_Manifest, files[_MANIFEST], f"{_MANIFEST} in {path}")
         for name in sorted({*files, *manifest.files} - {_MANIFEST}):
             if sha256(files[name]) != manifest.files.get(name):
                 raise UserError(f"{name!r} was changed after freezing; ask for {path.name} again")
@@ -80,8 +92,6 @@ def read_submission(path: Path) -> Submission:
         )
     except KeyError as error:
         raise UserError(f"{path} lacks {error}; ask for the submission again") from None
-    except ValidationError:
-        raise UserError(f"{path} is damaged or of a later release; upgrade sirenmdc") from None
     if challenge.id != manifest.challenge_id:
         raise UserError(f"{RECORD} was changed after freezing; ask for {path.name} again")
     if sha256(sealed_truth) != sealed_hash:
@@ -91,26 +101,11 @@ def read_submission(path: Path) -> Submission:
     if _SNR in files:
         with hdf5.reading(files[_SNR], "snr") as file:
             snr = file["snr"][:]
-    return Submission(manifest.submission_id, challenge, sealed_truth, fits, snr, bench)
+    hashes = {name: digest for name, digest in manifest.files.items() if name != _SNR}
+    return Submission(manifest.submission_id, challenge, sealed_truth, fits, snr, bench, hashes)
 
 
 def _snr_file(public: Path) -> bytes:
     with hdf5.writing(buffer := BytesIO(), "snr", {}) as file:
         hdf5.put(file, {"snr": observed_snr(public)})
     return buffer.getvalue()
-
-
-def _unpack(path: Path) -> dict[str, bytes]:
-    try:
-        with ZipFile(existing(path)) as archive:
-            members = [member for member in archive.infolist() if not member.is_dir()]
-            if len({member.filename for member in members}) < len(members):
-                raise UserError(f"{path} holds two files of one name; it is refused")
-            if sum(member.file_size for member in members) > MAX_BYTES:
-                raise UserError(f"{path} unpacks to over {MAX_BYTES // 10**9} GB; it is refused")
-            for name in archive.namelist():
-                if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts:
-                    raise UserError(f"{path} holds {name!r}, outside its folder; it is refused")
-            return {member.filename: archive.read(member) for member in members}
-    except (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
-        raise UserError(f"{path} is truncated or damaged ({error}); ask for it again") from None

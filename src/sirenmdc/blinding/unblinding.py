@@ -7,25 +7,45 @@ from typing import NamedTuple
 
 from sirenmdc.blinding import envelope, keys
 from sirenmdc.blinding.challenge import OPEN_TRUTH
+from sirenmdc.blinding.records import parse_mapping
 from sirenmdc.blinding.submission import Submission
 from sirenmdc.blinding.truth import Truth
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import sha256, write_bytes
 
 
+class Expected(NamedTuple):
+    """The IDs that the custodian was given beforehand. One that is None is not checked."""
+
+    challenge: str | None = None
+    submission: str | None = None
+
+    def check(self, submission: Submission) -> None:
+        challenge_id, submission_id = (given and given.strip().lower() for given in self)
+        if challenge_id == submission.id:
+            raise UserError("--expect takes the challenge's ID; give this to --expect-submission")
+        if challenge_id not in (None, submission.challenge.id):
+            raise UserError(
+                f"the submission is of challenge {submission.challenge.id}, not {challenge_id}; "
+                "check that you gave the whole ID, and if so, ask why it was sealed again"
+            )
+        if submission_id not in (None, submission.id):
+            raise UserError(
+                f"this is submission {submission.id}, not {submission_id}; check that you gave the "
+                "whole ID, and if so, ask why its fits or entries were changed after freezing"
+            )
+
+
 class Unblinding(NamedTuple):
     truth: Truth
-    origin_verified: bool
+    origin_verified: bool  # the challenge's ID was checked
     after_unblinding: bool  # this key has opened another submission of the same challenge
+    submission_verified: bool  # the submission's ID was checked
 
 
-def unblind(submission: Submission, key: Path | None, expected_id: str | None) -> Unblinding:
-    challenge = submission.challenge
-    if expected_id is not None and expected_id.strip().lower() != challenge.id:
-        raise UserError(
-            f"the submission is of challenge {challenge.id}, not {expected_id}; check that you "
-            "gave the whole ID, and if so, ask why it was sealed again"
-        )
+def unblind(submission: Submission, key: Path | None, expected: Expected | None) -> Unblinding:
+    challenge, expected = submission.challenge, expected or Expected()
+    expected.check(submission)
     secret = submission.sealed_truth
     if challenge.record.truth_file == OPEN_TRUTH:
         key = None
@@ -36,7 +56,8 @@ def unblind(submission: Submission, key: Path | None, expected_id: str | None) -
     if sha256(secret) != challenge.record.commitment:
         raise UserError("the truth is not the one that was committed to; the challenge is void")
     late = key is not None and _record(submission, key.with_name(f"{key.name}.opened.json"))
-    return Unblinding(Truth.from_bytes(secret), expected_id is not None, late)
+    has_origin, has_submission = (given is not None for given in expected)
+    return Unblinding(Truth.from_bytes(secret), has_origin, late, has_submission)
 
 
 def _record(submission: Submission, ledger: Path) -> bool:
@@ -45,15 +66,15 @@ def _record(submission: Submission, ledger: Path) -> bool:
     Entries go by the commitment, which editing the rest of `challenge.json` cannot change.
     """
     try:
-        opened = json.loads(ledger.read_bytes()) if ledger.exists() else {}
+        opened = parse_mapping(ledger.read_bytes(), ledger) if ledger.exists() else {}
         commitment = submission.challenge.record.commitment
         if commitment not in opened:
             when = datetime.now(UTC).isoformat(timespec="seconds")
             opened[commitment] = {"submission": submission.id, "time": when}
             write_bytes(ledger, json.dumps(opened, indent=2).encode())
-    except (OSError, ValueError) as error:
+        return opened[commitment]["submission"] != submission.id
+    except (OSError, KeyError, TypeError) as error:
         raise UserError(
             f"cannot keep the record of unblindings in {ledger} ({error}); "
             "mend it, or move the key to a folder that you can write to"
         ) from error
-    return opened[commitment]["submission"] != submission.id

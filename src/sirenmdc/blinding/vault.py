@@ -18,11 +18,12 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from sirenmdc.arrays import Array
+from sirenmdc.blinding.records import parse_mapping
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.files import create_private, write_bytes
 
-_NONCE_BYTES = 12
+_KEY_BYTES, _NONCE_BYTES = 32, 12
 
 
 @contextmanager
@@ -37,6 +38,10 @@ def discreet() -> Iterator[None]:
         frames = traceback.extract_tb(error.__traceback__)[1:]
         places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
         raise SystemExit(f"a secret stage failed with {type(error).__name__} at {places}") from None
+
+
+def _derive(key: bytes, purpose: str) -> bytes:
+    return HKDF(SHA256(), _KEY_BYTES, salt=None, info=purpose.encode()).derive(key)
 
 
 class Vault:
@@ -61,14 +66,33 @@ class Vault:
     def create(self, settings: Mapping[str, Any]) -> None:
         self.folder.mkdir(exist_ok=True)
         self.folder.chmod(0o700)
-        write_bytes(self._settings, json.dumps(settings).encode())
-        create_private(self._key, secrets.token_bytes(32))
+        key = secrets.token_bytes(_KEY_BYTES)
+        check = {"key_check": _derive(key, "key check").hex()}
+        write_bytes(self._settings, json.dumps(dict(settings) | check).encode())
+        create_private(self._key, key)
 
     def settings(self) -> dict[str, Any]:
-        return json.loads(self._settings.read_bytes())
+        return self._open()[1]
 
     def derive(self, purpose: str) -> bytes:
-        return HKDF(SHA256(), 32, salt=None, info=purpose.encode()).derive(self._key.read_bytes())
+        return _derive(self._open()[0], purpose)
+
+    def _open(self) -> tuple[bytes, dict[str, Any]]:
+        """Return the key and the settings. An empty or zeroed key would give a truth to anyone."""
+        key, damaged = self._key.read_bytes(), self._key
+        if len(key) == _KEY_BYTES and len(set(key)) > _KEY_BYTES // 4:
+            try:
+                settings = parse_mapping(self._settings.read_bytes(), self._settings)
+            except (FileNotFoundError, UserError):
+                damaged = self._settings
+            else:
+                # A vault of release 0.3.0 has no check value.
+                if settings.get("key_check") in (None, _derive(key, "key check").hex()):
+                    return key, settings
+        raise UserError(
+            f"{damaged} is damaged, and nothing is sealed yet; "
+            f"delete {self.folder} and run again, to draw a new universe"
+        )
 
     def write(self, path: Path, arrays: Mapping[str, Array]) -> None:
         buffer, nonce = BytesIO(), secrets.token_bytes(_NONCE_BYTES)
@@ -91,7 +115,7 @@ class Vault:
         for path in self.files():
             if self._key.name in path.name:
                 with path.open("r+b") as file:
-                    file.write(bytes(32))
+                    file.write(bytes(_KEY_BYTES))
                     file.flush()
                     os.fsync(file.fileno())
             path.unlink()

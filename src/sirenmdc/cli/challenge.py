@@ -31,6 +31,7 @@ def demo(out: Folder) -> None:
     from sirenmdc.blinding import keys
     from sirenmdc.blinding.challenge import Layout
     from sirenmdc.blinding.delivery import delivered_id
+    from sirenmdc.blinding.submission import read_submission
 
     custodian, layout = out.resolve() / "custodian", Layout(out / "challenge")
     private, public = custodian / "custodian.key", custodian / "custodian.pub"
@@ -43,15 +44,19 @@ def demo(out: Folder) -> None:
     with ThreadPoolExecutor(1) as pool:
         challenge_id = delivered_id(paths["folder"], layout.marker.read_text()).read_text()
         submission = layout.root / "submission.zip"
-        report = pool.submit(_unblinded, submission, private, challenge_id, out / "unblinded")
+        ids = challenge_id, read_submission(submission).id
+        report = pool.submit(_unblinded, submission, private, ids, out / "unblinded")
         launch("run", resources.preset("demo"), layout.root, overrides, None)
         print(report.result())
 
 
-def _unblinded(*arguments: Any) -> Path:
+def _unblinded(
+    submission: Path, key: Path | None, ids: tuple[str | None, str | None], *folders: Any
+) -> Path:
+    from sirenmdc.blinding.unblinding import Expected
     from sirenmdc.pipeline.reporting import custodians_report
 
-    return custodians_report(*arguments)
+    return custodians_report(submission, key, Expected(*ids), *folders)
 
 
 def init(
@@ -125,10 +130,13 @@ def unblind(
     expect: Annotated[
         str | None, Option(metavar="ID", help="The challenge ID that came with the envelope.")
     ] = None,
+    expect_submission: Annotated[
+        str | None, Option(metavar="ID", help="The submission ID that was announced at freezing.")
+    ] = None,
     refit: Annotated[
         Path | None,
         Option(metavar="DIR", help="The challenge's folder: fit again, at the true Om0. Slow."),
     ] = None,
 ) -> None:
     """Check a submission, open its envelope, and write the unblinded report."""
-    print(_unblinded(submission, key, expect, out, refit))
+    print(_unblinded(submission, key, (expect, expect_submission), out, refit))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sirenmdc.blinding.challenge import OPEN_TRUTH
 from sirenmdc.blinding.submission import Submission, read_submission
-from sirenmdc.blinding.unblinding import Unblinding, unblind
+from sirenmdc.blinding.unblinding import Expected, Unblinding, unblind
 from sirenmdc.config.fits import FIXED_OM0
 from sirenmdc.models.registry import Model
 from sirenmdc.pipeline.refitting import Refit
@@ -23,14 +23,14 @@ def analysts_report(submission_file: Path, folder: Path) -> Path:
 def custodians_report(
     submission_file: Path,
     key: Path | None,
-    expected_id: str | None,
+    expected: Expected,
     folder: Path,
     refit_from: Path | None = None,
 ) -> Path:
     submission = read_submission(submission_file)
     refit = Refit(submission.fits, refit_from) if refit_from else None
     folder.mkdir(parents=True, exist_ok=True)
-    opened = unblind(submission, key, expected_id)
+    opened = unblind(submission, key, expected)
     if refit:
         others = [fit for fit in submission.fits if fit.variant != FIXED_OM0]
         at_truth = refit.at(opened.truth.values["Om0"], folder / "refit" / "posterior.h5")
@@ -45,6 +45,7 @@ def _write(submission: Submission, opened: Unblinding | None, folder: Path) -> P
         submission.id,
         is_open=record.truth_file == OPEN_TRUTH,
         origin_verified=opened is not None and opened.origin_verified,
+        submission_verified=opened is not None and opened.submission_verified,
         after_unblinding=opened is not None and opened.after_unblinding,
         source_count=opened.truth.source_count if opened else None,
     )

@@ -45,6 +45,7 @@ class Provenance(NamedTuple):
     origin_verified: bool
     after_unblinding: bool
     source_count: int | None
+    submission_verified: bool = False
 
 
 def write_report(story: Story, provenance: Provenance, folder: Path) -> Path:
