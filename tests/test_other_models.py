@@ -161,7 +161,7 @@ def test_the_fitted_model_follows_the_simulated_one_unless_it_is_named(config):
 @pytest.mark.parametrize(
     ("setting", "words"),
     [
-        ("fit.model.mass=spline", "choose from power-law-peak"),
+        ("fit.model.mass=splines", "choose from power-law-peak"),
         ("priors.w0=[-2, -1]", "unknown key 'w0'"),
         ("fit.model.mass=absent.py:Falling", "cannot load"),
         ("fit.model.rate=own.py:Falling", "subclass of sirenmdc.api.Rate"),

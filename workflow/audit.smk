@@ -8,6 +8,7 @@ quote_python()
 INPUTS = {"response": "detector/response.h5", "injections": "injections/injections.h5"}
 UNIVERSE = settings.model_dump(include={"observing_time_yr", "seed", "fiducial"})
 UNIVERSE["cut"] = settings.snr_cuts[0]
+UNIVERSE["code"] = settings.fiducial.simulated.hashes()
 
 
 rule audit:
@@ -36,7 +37,7 @@ rule audit_population:
     params:
         universe=UNIVERSE,
         pe=settings.pe.model_dump(),
-        m_high=settings.bounds["m_high"],
+        m_high=settings.bounds.get("m_high"),
         planted=settings.audit.plant == "distance",
     resources:
         **asks(lambda _: NEEDS.universes(1)),

@@ -15,7 +15,7 @@ from sirenmdc.io.catalogs import Draws, Events, Injections
 from sirenmdc.io.events import EventsFile
 from sirenmdc.io.injections import read_injections
 from sirenmdc.io.posterior import Posterior
-from sirenmdc.models.component import parameter
+from sirenmdc.models.component import parameter, smooth_vector, vector
 from sirenmdc.models.expansion import Expansion, FlatLCDM
 from sirenmdc.models.mass import Mass, SmoothedMass
 from sirenmdc.models.parameters import PAPER_LIKE
@@ -24,6 +24,7 @@ from sirenmdc.models.power_law_peak import PowerLawPeak
 from sirenmdc.models.propagation import Propagation
 from sirenmdc.models.rate import Madau, Rate
 from sirenmdc.models.registry import STANDARD, Model
+from sirenmdc.models.splines import Spline
 
 if TYPE_CHECKING:
     from sirenmdc.inference.likelihood.mc import Estimate
@@ -42,9 +43,12 @@ __all__ = [
     "Propagation",
     "Rate",
     "SmoothedMass",
+    "Spline",
     "UserError",
     "namespace",
     "parameter",
+    "smooth_vector",
+    "vector",
 ]
 
 Points = Mapping[str, Any] | Array

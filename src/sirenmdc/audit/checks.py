@@ -6,7 +6,6 @@ import numpy as np
 from scipy.stats import kstest
 
 from sirenmdc.arrays import Array
-from sirenmdc.audit.scores import SHIFTED
 from sirenmdc.audit.selection import ScoreSum
 from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.matrices import inverse
@@ -17,13 +16,15 @@ FALSE_ALARM = 0.01
 _UNIT_PRIORS = np.diag([0.0, 0, 0, 1, 1, 1, 1, 0, 1, 1, 1])
 
 
-def shifts(title: str, matrix: Array, score: ScoreSum, allowed: float, n_noise: float) -> Check:
+def shifts(
+    names: Sequence[str], matrix: Array, title: str, score: ScoreSum, allowed: float, n_noise: float
+) -> Check:
     shift = matrix @ score.total
     noise = np.sqrt(np.sum(matrix @ score.covariance * matrix, axis=1))
     limit = allowed + n_noise * noise
     rows = [
         Row(name, shift[i], noise[i], limit[i], bool(abs(shift[i]) <= limit[i]))
-        for i, name in enumerate(SHIFTED)
+        for i, name in enumerate(names)
     ]
     return Check(title, "shift, in units of the fit's error", rows)
 

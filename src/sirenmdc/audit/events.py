@@ -1,6 +1,5 @@
 """What one universe's events say of the measurement model."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,21 +7,20 @@ import numpy as np
 from scipy.special import softmax
 
 from sirenmdc.arrays import Array
-from sirenmdc.audit.scores import SCORED, scores
+from sirenmdc.audit.scores import Audited
 from sirenmdc.audit.universe import Universe, simulate
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.catalogs import COORDINATES, Injections
 from sirenmdc.io.injections import read_injections
-from sirenmdc.models.parameters import NAMES
-from sirenmdc.models.population import Population
 from sirenmdc.randomness import generator
 from sirenmdc.simulate.response import Response
 
 RANKED = (*COORDINATES, "snr")
 MIN_EVENTS = 200
-_SCORED_SAMPLES = 64
+_SCORED_SAMPLES, _SCORED_EVENTS = 64, 2048
+_NEAR_M_HIGH, _FEWEST_NEAR = (0.6, 0.8), 5
 _CHUNK = 2**19
 
 
@@ -32,11 +30,11 @@ class EventEvidence(NamedTuple):
     sample_scores: Array
     true_scores: Array
     ranks: Array  # of `RANKED`
-    m_high_rank: Array  # one value for the universe
+    m_high_rank: Array  # one value for the universe, or none if its events do not show m_high
 
 
 def examine(
-    point: Mapping[str, float],
+    audited: Audited,
     config: Config,
     response_file: Path,
     injections_file: Path,
@@ -45,8 +43,7 @@ def examine(
 ) -> EventEvidence:
     """`distance_error` plants a fault: the samples' distances are off by that fraction."""
     response, rng = Response.read(response_file), generator(config.seed, "audit", index)
-    population = Population.at(point)
-    universe = simulate(population, config, response, index)
+    universe = simulate(audited.population, config, response, index)
     if len(universe.observed_snr) < MIN_EVENTS:
         raise UserError(f"an audit needs {MIN_EVENTS} events or more; raise observing_time_yr")
     universe.events.samples.luminosity_distance[:] *= 1 + distance_error
@@ -54,29 +51,38 @@ def examine(
     columns = [column.reshape(len(truth), -1) for column in universe.events.samples]
     step = max(1, _CHUNK // config.pe.samples)
     parts = [
-        _from_samples(point, [c[i : i + step] for c in columns], truth[i : i + step], rng)
+        _from_samples(audited, [c[i : i + step] for c in columns], truth[i : i + step], rng)
         for i in range(0, len(truth), step)
     ]
-    sample_scores, ranks = map(np.concatenate, zip(*parts, strict=True))
+    chosen, ranks = map(np.concatenate, zip(*parts, strict=True))
+    sample_scores = [
+        audited.scores(group.reshape(-1, 3)).reshape(*group.shape[:2], -1).mean(axis=1)
+        for group in np.array_split(chosen, -(-len(chosen) // _SCORED_EVENTS))
+    ]
     source = universe.sources
     above = [
         response.snr_density.survival(snr, source.total_mass, source.delta, truth[:, 2])
         for snr in (universe.observed_snr, config.snr_cuts[0])
     ]
     ranks = np.column_stack([ranks, 1 - above[0] / np.maximum(above[1], 1e-300)])
-    injections = read_injections(injections_file, config.snr_cuts[0])
-    m_high_rank = _m_high_rank(point, universe, injections, config.bounds["m_high"])
-    return EventEvidence(sample_scores, scores(point, truth), ranks, np.array([m_high_rank]))
+    m_high_rank = []
+    if _shows_m_high(audited, truth):
+        injections = read_injections(injections_file, config.snr_cuts[0])
+        m_high_rank.append(_m_high_rank(audited, universe, injections, config.bounds["m_high"]))
+    true_scores = audited.scores(truth)
+    return EventEvidence(np.vstack(sample_scores), true_scores, ranks, np.array(m_high_rank))
 
 
 def _from_samples(
-    point: Mapping[str, float], columns: list[Array], truth: Array, rng: np.random.Generator
+    audited: Audited, columns: list[Array], truth: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Mean scores, and the truth's ranks, under the samples reweighted to the population."""
+    """A few of each event's samples, and its true values' ranks, reweighted to the population."""
     samples = np.stack(columns, axis=-1, dtype=float)
     n_events, size, _ = samples.shape
     coordinates = samples[..., :3]
-    weight = Population.at(point).rate(*np.moveaxis(coordinates, -1, 0)) / np.exp(samples[..., 3])
+    weight = audited.rate(coordinates.reshape(-1, 3)).reshape(n_events, size) / np.exp(
+        samples[..., 3]
+    )
     weight += 1e-300
     weight /= weight.sum(axis=1, keepdims=True)
     below = np.einsum("es,esk->ek", weight, coordinates < truth[:, None])
@@ -87,20 +93,33 @@ def _from_samples(
     marks = (np.arange(_SCORED_SAMPLES) + rng.random((n_events, 1))) / _SCORED_SAMPLES
     picked = np.searchsorted(np.cumsum(weight), marks + np.arange(n_events)[:, None])
     chosen = coordinates.reshape(-1, 3)[np.minimum(picked.ravel(), n_events * size - 1)]
-    return scores(point, chosen).reshape(n_events, -1, len(SCORED)).mean(axis=1), ranks
+    return chosen.reshape(n_events, -1, 3), ranks
+
+
+def _shows_m_high(audited: Audited, sources: Array) -> bool:
+    """Whether the model has an m_high, and the spectrum reaches it with enough events to show it.
+
+    The count stops short of m_high, so that it does not select on the events that set the rank.
+    """
+    if "m_high" not in audited.point:
+        return False
+    stretch = 1 + audited.population.cosmology.redshift(sources[:, 2])
+    near, _ = np.histogram(sources[:, 0] / stretch / audited.point["m_high"], _NEAR_M_HIGH)
+    return bool(near[0] >= _FEWEST_NEAR)
 
 
 def _m_high_rank(
-    point: Mapping[str, float], universe: Universe, injections: Injections, prior: tuple
+    audited: Audited, universe: Universe, injections: Injections, prior: tuple
 ) -> float:
     """Of the true m_high in its posterior, with every other parameter at its true value.
 
     m_high is near enough a location parameter for this rank to be uniform at a fixed truth.
     """
+    point, model = audited
     step = np.sinh(np.linspace(-3, 4.2, 64)) / 40
     grid = np.unique(np.clip(point["m_high"] * np.exp(step), *prior))
-    points = np.array([[(dict(point) | {"m_high": m})[name] for name in NAMES] for m in grid])
-    likelihood = MonteCarlo.of(universe.events, injections)
+    points = np.array([[(dict(point) | {"m_high": m})[name] for name in model.names] for m in grid])
+    likelihood = MonteCarlo.of(universe.events, injections, model=model)
     density = softmax(likelihood(points).log_likelihood)
     cumulative = np.r_[0, np.cumsum((density[1:] + density[:-1]) * np.diff(grid))]
     return float(np.interp(point["m_high"], grid, cumulative / cumulative[-1]))

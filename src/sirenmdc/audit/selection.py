@@ -1,21 +1,19 @@
 """What the injections say: the gradient of the expected count, and the cost of the fast S/N."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from sirenmdc.arrays import Array
-from sirenmdc.audit.scores import SCORED, scores
+from sirenmdc.audit.scores import Audited
 from sirenmdc.audit.universe import within_reach
 from sirenmdc.detector.backends import Engine
 from sirenmdc.io.catalogs import Injections
-from sirenmdc.models.population import Population
 from sirenmdc.randomness import generator
 from sirenmdc.simulate.injections import Campaign
 
-_CHUNK = 2**19
+_CHUNK = 2**17
 
 
 class ScoreSum(NamedTuple):
@@ -34,22 +32,21 @@ class ScoreSum(NamedTuple):
         )
 
 
-NOTHING = ScoreSum.of(np.empty((0, len(SCORED))))
+NOTHING = ScoreSum(0.0, 0.0)
 
 
-def yearly_gradient(point: Mapping[str, float], injections: Injections) -> ScoreSum:
+def yearly_gradient(truth: Audited, injections: Injections) -> ScoreSum:
     """Of the expected count in one year."""
     result = NOTHING
     for start in range(0, len(injections.found.log_density), _CHUNK):
         *found, log_density = (x[start : start + _CHUNK].astype(float) for x in injections.found)
-        weight = Population.at(point).rate(*found) / np.exp(log_density)
-        terms = _weighted_scores(point, np.column_stack(found), weight)
+        terms = _weighted_scores(truth, np.column_stack(found), np.exp(-log_density))
         result = result.plus(ScoreSum.of(terms), 1 / injections.total_generated)
     return result
 
 
 def fast_snr_error(
-    point: Mapping[str, float],
+    truth: Audited,
     campaign: Campaign,
     engine: Engine,
     cut: float,
@@ -72,12 +69,14 @@ def fast_snr_error(
         chance *= within_reach(fast, cut) & (0.75 * fast < cut + 5)
         tried = generator(campaign.seed, "fast S/N", int(block)).random(len(fast)) < chance
         sources = sources.take(tried)
-        weight = Population.at(point).rate(*sources[:3]) / campaign.density(*sources[:3])
+        weight = 1 / campaign.density(*sources[:3])
         missed = (ndtr(engine.snr(sources) - cut) - ndtr(fast[tried] - cut)) / chance[tried]
-        terms = _weighted_scores(point, np.column_stack(sources[:3]), weight * missed)
+        terms = _weighted_scores(truth, np.column_stack(sources[:3]), weight * missed)
         result = result.plus(ScoreSum.of(terms))
     return NOTHING.plus(result, 1 / count)
 
 
-def _weighted_scores(point: Mapping[str, float], coordinates: Array, weight: Array) -> Array:
-    return weight[weight != 0, None] * scores(point, coordinates[weight != 0])
+def _weighted_scores(truth: Audited, coordinates: Array, weight: Array) -> Array:
+    """Each source's gradient of the rate, times its weight. Those that are zero are left out."""
+    weight = weight * truth.rate(coordinates)
+    return weight[weight != 0, None] * truth.scores(coordinates[weight != 0])

@@ -21,6 +21,7 @@ from sirenmdc.exchange.hyperposteriors import read_hyperposterior
 from sirenmdc.models.parameters import Bounds
 from sirenmdc.models.population import Population
 from sirenmdc.models.registry import Model
+from sirenmdc.simulate.vectors import draw_vectors
 
 QUANTILES = {  # 5%, 50%, 95%
     "alpha": (2.91, 3.40, 3.99),
@@ -150,8 +151,10 @@ def _posteriors(settings: Fiducial) -> list[Copula]:
 
 def _uniform_ranges(settings: Fiducial) -> dict[str, tuple[float, float]]:
     """Return the ranges of the parameters that are not drawn from a posterior."""
-    covered = {name for copula in _posteriors(settings) for name in copula.quantiles}
-    parameters = settings.simulated.parameters.items()
+    parameters, (gwtc3, *own) = settings.simulated.parameters.items(), _posteriors(settings)
+    # A model may give a standard parameter a draw of its own, which takes the place of GWTC-3's.
+    covered = {name for name, one in parameters if name in gwtc3.quantiles and not one.drawn}
+    covered |= {name for copula in own for name in copula.quantiles}
     others = {name: one.drawn or one.prior for name, one in parameters if name not in covered}
     return others | settings.uniform
 
@@ -164,16 +167,21 @@ def _candidates(
         if not bounds[name][0] <= value <= bounds[name][1]:
             raise UserError(f"fiducial.values.{name} is outside its prior; widen priors.{name}")
     names = settings.simulated.names
+    elements = {name for one in settings.simulated.vectors.values() for name in one.elements}
     drawn: dict[str, Array] = {}
     for copula in _posteriors(settings):
         drawn |= copula.draw(_MAX_TRIES, rng)
     for name, (start, end) in _uniform_ranges(settings).items():
-        drawn[name] = rng.uniform(start, end, _MAX_TRIES)
+        if name not in elements:
+            drawn[name] = rng.uniform(start, end, _MAX_TRIES)
     inside = np.ones(_MAX_TRIES, bool)
-    for name in set(names) - set(settings.values):
-        inside &= (drawn[name] > bounds[name][0]) & (drawn[name] < bounds[name][1])
+    for name in set(names) - set(settings.values) - elements:
+        inside &= (drawn[name] >= bounds[name][0]) & (drawn[name] <= bounds[name][1])
     for row in np.flatnonzero(inside)[:_MAX_COUNTS]:
-        yield {name: settings.values.get(name, float(drawn[name][row])) for name in names}
+        values = {name: float(column[row]) for name, column in drawn.items()} | settings.values
+        values = draw_vectors(settings, values, bounds, rng) | values
+        if all(bounds[name][0] <= values[name] <= bounds[name][1] for name in elements):
+            yield {name: values[name] for name in names}
 
 
 def _in_window(

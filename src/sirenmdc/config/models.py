@@ -9,18 +9,39 @@ from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
 from sirenmdc.arrays import float64
 from sirenmdc.config.fields import from_config, respelt
+from sirenmdc.models import settings
 from sirenmdc.models.parameters import Parameter, check_value
-from sirenmdc.models.registry import Model, component
+from sirenmdc.models.registry import Model, shortest_name
+
+
+def _written(parts: Any) -> Any:
+    """Turn each part that is given as {name: spline, knots: 40} into `spline(knots=40)`."""
+    parts = respelt(parts, Model._fields)
+    for part, given in parts.items() if isinstance(parts, dict) else ():
+        if isinstance(given, dict):
+            options = {str(key).strip().lower(): value for key, value in given.items()}
+            name = options.pop("name", None)
+            if not (isinstance(name, str) and all(map(str.isidentifier, options))):
+                raise ValueError(f"write {part} as a name, or as in {{name: spline, knots: 40}}")
+            checked = {key: settings.checked(key, value) for key, value in options.items()}
+            parts[part] = settings.join(name, checked)
+    return parts
+
+
+def _word(text: str) -> str:
+    return text.lower().replace("_", "-").replace(" ", "-")
 
 
 def _found(parts: dict[str, str], info: ValidationInfo) -> dict[str, str]:
-    for part, name in parts.items():
-        place, _, attribute = name.strip().rpartition(":")
+    for part, written in parts.items():
+        name, options = settings.split(written)
+        place, _, attribute = name.rpartition(":")
         if not place:
-            parts[part] = attribute.lower().replace("_", "-").replace(" ", "-")
+            name = _word(attribute)
+            options = {k: _word(v) if isinstance(v, str) else v for k, v in options.items()}
         elif place.endswith(".py"):
-            parts[part] = f"{from_config(place, info)}:{attribute}"
-        component(part, parts[part])
+            name = f"{from_config(place, info)}:{attribute}"
+        parts[part] = shortest_name(part, settings.join(name, options))
     if not (model := Model(**parts)).is_built_in:
         _try_out(model)
     return parts
@@ -28,7 +49,7 @@ def _found(parts: dict[str, str], info: ValidationInfo) -> dict[str, str]:
 
 Parts = Annotated[
     dict[str, str],
-    BeforeValidator(lambda parts: respelt(parts, Model._fields)),
+    BeforeValidator(_written),
     AfterValidator(_found),
 ]
 """The parts of a model that differ from some other's."""
@@ -73,7 +94,8 @@ def under(key: str) -> Iterator[None]:
 
 def respell(mapping: dict[str, Any], parameters: Mapping[str, Parameter]) -> None:
     """In place, since the names are known only once the config's models are."""
-    spelt = respelt(mapping, parameters)
+    vectors = [one.vector for one in parameters.values() if one.vector]
+    spelt = respelt(mapping, [*parameters, *vectors])
     mapping.clear()
     mapping.update(spelt)
 

@@ -154,7 +154,7 @@ class Config(Section):
         """Where the truth may lie: in each prior's range, or the default one if it is fixed."""
         ranges = {name: prior[:2] for name, prior in self.main_priors.items() if not prior.is_fixed}
         return {
-            name: ranges.get(name, parameter.prior) if name in self.main_priors else parameter.valid
+            name: ranges.get(name, parameter.span) if name in self.main_priors else parameter.valid
             for name, parameter in self.fiducial.simulated.parameters.items()
         }
 

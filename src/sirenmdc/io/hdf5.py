@@ -23,6 +23,7 @@ UNITS = {
     "R0": "1 / (Gpc3 yr)",
 } | dict.fromkeys(["delta_m", "m_low", "m_high", "mu_g", "sigma_g"], "solMass")
 UNITS |= dict.fromkeys(["mu_g_low", "sigma_g_low", "m_break", "mu_z"], "solMass")
+UNITS |= dict.fromkeys(["m_low_2", "delta_m_2"], "solMass")
 
 Attributes = Mapping[str, Any]
 Record = TypeVar("Record")

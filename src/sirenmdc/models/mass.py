@@ -1,6 +1,8 @@
 """Distributions of source-frame masses: what one must give, and the usual way to build one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +43,16 @@ class Mass(Component, ABC):
         return cls.at is not Mass.at
 
 
+class Edge(NamedTuple):
+    """The window S(m), which rises smoothly from 0 at the mass `low` to 1 at `low + width`."""
+
+    low: Scalar
+    width: Scalar
+
+    def __call__(self, mass: Array) -> Array:
+        return _window((mass - self.low) / self.width)
+
+
 class SmoothedMass(Mass):
     """p(m1) ~ S(m1) mixture(m1), and p(m2 | m1) ~ m2^beta S(m2) up to m_high.
 
@@ -63,46 +75,58 @@ class SmoothedMass(Mass):
 
     def area(self) -> Scalar:
         """Of the mixture, from m_low to the top."""
-        xp, total = namespace(*self), 0.0
-        for low, high in (self.m_low, self.m_high), (self.m_high, self.top):
-            span = xp.log(high / low)
-            mass = low * xp.exp(span * (_CELL_STARTS + _CELL_NODES / _CELLS))
-            total += span * xp.mean(mass * self.mixture(mass) @ _CELL_WEIGHTS)
-        return total
+        pieces = (self.m_low, self.m_high), (self.m_high, self.top)
+        return sum(log_spaced_integral(self.mixture, low, high) for low, high in pieces)
 
     @property
     def support(self) -> tuple[Scalar, Scalar, Scalar]:
         return self.m_low, self.m_high, self.top
 
+    @property
+    def edge(self) -> Edge:
+        """The low-mass edge of the primary."""
+        return Edge(self.m_low, self.delta_m)
+
+    @property
+    def secondary_edge(self) -> Edge:
+        """The low-mass edge of the secondary, which is the primary's unless a model says not."""
+        return self.edge
+
     def primary(self, mass_1: Array) -> Array:
-        return self._window(mass_1) * self._mixture(mass_1) / self._primary_norm()
+        return self.edge(mass_1) * self._mixture(mass_1) / self._primary_norm()
 
     def primary_factor(self, mass_1: Array) -> Array:
         """The S(m1) that p(m1) and that integral have in common is cancelled."""
+        return self._mixture(mass_1) / (self._secondary_norm(mass_1) * self._primary_norm())
+
+    def secondary_factor(self, mass_2: Array) -> Array:
+        return self._windowed_power_law(mass_2)
+
+    def _secondary_norm(self, mass_1: Array) -> Array:
+        """The integral of m^beta S(m) up to m1, over S(m1), for the secondary's window S."""
         xp = namespace(mass_1, *self)
+        low, width = self.secondary_edge
         x = np.linspace(0, 1, _CELLS + 1)
-        inner = self.m_low + self.delta_m * (_CELL_STARTS + _CELL_NODES / _CELLS)
-        below = xp.cumsum(self.secondary_factor(inner) @ _CELL_WEIGHTS) * self.delta_m / _CELLS
+        inner = low + width * (_CELL_STARTS + _CELL_NODES / _CELLS)
+        below = xp.cumsum(self._windowed_power_law(inner) @ _CELL_WEIGHTS) * width / _CELLS
         # Over its integrand the integral starts as x^2, so that the root interpolates well.
-        integrand = self.secondary_factor(self.m_low + self.delta_m * x[1:])
+        integrand = self._windowed_power_law(low + width * x[1:])
         root = xp.concatenate([xp.zeros(1), xp.sqrt(below / integrand)])
-        position = xp.clip((mass_1 - self.m_low) / self.delta_m, 1e-9, 1) * _CELLS
+        position = xp.clip((mass_1 - low) / width, 1e-9, 1) * _CELLS
         cell = xp.minimum(position.astype(int), _CELLS - 1)
         norm = (root[cell] + (position - cell) * (root[cell + 1] - root[cell])) ** 2
-        knee = self.m_low + self.delta_m
+        knee = low + width
         norm *= xp.exp(self.beta * xp.log(xp.minimum(mass_1, knee)))
         # Below the knee the rest of the norm is far smaller than this integral's rounding.
         norm += (mass_1 > knee) * power_integral(
             self.beta, knee, xp.clip(mass_1, knee, self.m_high)
         )
-        return self._mixture(mass_1) / (norm * self._primary_norm())
+        return norm
 
-    def secondary_factor(self, mass_2: Array) -> Array:
+    def _windowed_power_law(self, mass_2: Array) -> Array:
         xp = namespace(mass_2, *self)
-        return self._window(mass_2) * xp.exp(self.beta * xp.log(mass_2)) * (mass_2 <= self.m_high)
-
-    def _window(self, mass: Array) -> Array:
-        return _window((mass - self.m_low) / self.delta_m)
+        power_law = xp.exp(self.beta * xp.log(mass_2))
+        return self.secondary_edge(mass_2) * power_law * (mass_2 <= self.m_high)
 
     def _mixture(self, mass: Array) -> Array:
         return self.mixture(mass) * ((mass > self.m_low) & (mass <= self.top))
@@ -120,8 +144,18 @@ def _window(x: Array) -> Array:
     return (x > 0) / (1 + xp.exp(1 / inside + 1 / (inside - 1)))
 
 
+def log_spaced_integral(
+    function: Callable[[Array], Array], low: Scalar, high: Scalar, cells: int = _CELLS
+) -> Scalar:
+    """The integral of a smooth function of mass, by Gauss's rule in cells that are even in ln m."""
+    xp = namespace(low, high)
+    span = xp.log(high / low)
+    mass = low * xp.exp(span * (np.arange(cells)[:, None] + _CELL_NODES) / cells)
+    return span * (mass * function(mass) @ _CELL_WEIGHTS).mean()
+
+
 def power_integral(slope: Scalar, low: Scalar, high: Array) -> Array:
-    """The integral of m^slope from low to high, also at slope = -1."""
+    """The integral of m^slope from low to high. It and its gradient are right at slope = -1 too."""
     xp = namespace(slope, low, high)
-    power = xp.where(xp.abs(slope + 1) < 1e-9, 1e-9, slope + 1)
+    power = slope + 1 + xp.where(xp.abs(slope + 1) < 1e-9, 2e-9, 0)
     return low**power * xp.expm1(power * xp.log(high / low)) / power

@@ -15,6 +15,12 @@ class Parameter(NamedTuple):
     origin: float = 0.0  # ln(value - origin) is a coordinate in which posteriors are simple
     drawn: tuple[float, float] | None = None  # uniform, for a secret universe
     neutral: float | None = None  # at which a model with it is the same as one without
+    vector: str = ""  # the name of the vector of which it is an element, or the scale
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The range of the default prior, or the valid one if by default the value is fixed."""
+        return self.prior if self.prior[0] < self.prior[1] else self.valid
 
 
 PARAMETERS = {

@@ -1,7 +1,6 @@
 """The one population density that the simulator, the estimators and the plots all use."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from sirenmdc.models.registry import STANDARD, Model
 
 _GRID = np.linspace(0, 1, 2**15)
 _REDSHIFT_KNOTS = 256
+_SOURCES_AT_ONCE = 2048
 
 
 class Population(NamedTuple):
@@ -24,16 +24,19 @@ class Population(NamedTuple):
 
     @classmethod
     def at(cls, point: Mapping[str, Scalar], model: Model = STANDARD) -> "Population":
-        """From the hyperparameters by name."""
+        """From the hyperparameters by name. A vector may be given whole, or by its elements."""
         expansion, propagation, mass, evolution = (
-            part(**{name: point[name] for name in part.parameters()}) for part in model.components
+            part.from_point(point) for part in model.components
         )
         return cls(Cosmology(expansion, propagation), mass, evolution, point["R0"])
 
     @classmethod
     def of(cls, row: Array, model: Model) -> "Population":
         """From the hyperparameters in the order of `model.names`."""
-        return cls.at(dict(zip(model.names, row, strict=True)), model)
+        point = dict(zip(model.names, row, strict=True))
+        # One look-up for each vector compiles faster than stacking its elements again.
+        whole = {name: namespace(row).asarray(row)[model.columns(name)] for name in model.vectors}
+        return cls.at(point | whole, model)
 
     def redshift_rate(self, z: Array, distance: Array) -> Array:
         """Mergers per detector-frame year and unit z: R0 psi(z) dVc/dz / (1 + z)."""
@@ -48,7 +51,7 @@ class Population(NamedTuple):
     def rate(self, mass_1_det: Array, mass_2_det: Array, distance: Array) -> Array:
         """Mergers per detector-frame year, per unit detector-frame masses and Gpc."""
         z = self.cosmology.redshift(distance)
-        density = _each_at_its_redshift if self.mass.evolves() else _joint
+        density = _each_at_its_redshift if self.mass.evolves() else joint_density
         masses = density(self.mass, mass_1_det / (1 + z), mass_2_det / (1 + z), z)
         return masses * self.distance_factor(z, distance) * (mass_2_det <= mass_1_det)
 
@@ -73,15 +76,21 @@ class Population(NamedTuple):
         return z, distance, running_integral(per_log_z, np.log(z))
 
 
-def _joint(mass: Mass, mass_1: Array, mass_2: Array, z: Array) -> Array:
-    return mass.at(z).primary_factor(mass_1) * mass.at(z).secondary_factor(mass_2)
+def joint_density(mass: Mass, mass_1: Array, mass_2: Array, z: Array) -> Array:
+    """p(m1, m2) for source-frame masses at one redshift, if m2 <= m1."""
+    then = mass.at(z)
+    return then.primary_factor(mass_1) * then.secondary_factor(mass_2)
 
 
 @float64
 def _each_at_its_redshift(mass: Mass, *coordinates: Array) -> Array:
-    from jax.numpy import vectorize
+    """Each source needs a normalisation of its own, so only some are held in memory at a time."""
+    import jax
 
-    return namespace(*coordinates, *mass).asarray(vectorize(partial(_joint, mass))(*coordinates))
+    columns = jax.numpy.broadcast_arrays(*coordinates)
+    rows = [column.ravel() for column in columns]
+    density = jax.lax.map(lambda row: joint_density(mass, *row), rows, batch_size=_SOURCES_AT_ONCE)
+    return namespace(*coordinates, *mass).asarray(density.reshape(columns[0].shape))
 
 
 def _draw_masses(model: Mass, unit: Array) -> Array:

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 
 from sirenmdc.arrays import Array, Scalar, namespace
-from sirenmdc.models.component import Component
+from sirenmdc.models.component import Component, with_ranges
+from sirenmdc.models.parameters import PARAMETERS
 
 
 class Rate(Component, ABC):
@@ -13,7 +14,11 @@ class Rate(Component, ABC):
 
 
 class Madau(Rate):
-    """psi(z) = [1 + (1+z_p)^-s] (1+z)^gamma / [1 + ((1+z)/(1+z_p))^s], with s = gamma + kappa."""
+    """psi(z) = [1 + (1+z_p)^-s] (1+z)^gamma / [1 + ((1+z)/(1+z_p))^s], with s = gamma + kappa.
+
+    Its slope in ln(1 + z) is gamma well below z_p, and -kappa well above. For s < 0 that formula
+    would exchange the two, so there both brackets take |s| and are inverted.
+    """
 
     gamma: Scalar
     kappa: Scalar
@@ -21,7 +26,22 @@ class Madau(Rate):
 
     def __call__(self, z: Array) -> Array:
         xp = namespace(z, *self)
-        slope = self.gamma + self.kappa
+        sign = xp.where(self.gamma + self.kappa < 0, -1.0, 1.0)
+        steepness = sign * (self.gamma + self.kappa)
         log_stretch, log_peak = xp.log(1 + z), xp.log1p(self.z_p)
-        turnover = 1 + xp.exp(slope * (log_stretch - log_peak))
-        return (1 + xp.exp(-slope * log_peak)) * xp.exp(self.gamma * log_stretch) / turnover
+        today, then = (1 + xp.exp(steepness * (x - log_peak)) for x in (0.0, log_stretch))
+        return xp.exp(self.gamma * log_stretch + sign * xp.log(today / then))
+
+
+class PowerLaw(Rate):
+    """psi(z) = (1+z)^gamma at all redshifts, as the LVK fits to today's catalogues.
+
+    The secret draw is shallow, since nothing turns the rate over: at gamma = 2.7 there would be
+    tens of millions of mergers a year.
+    """
+
+    gamma: Scalar = with_ranges(PARAMETERS["gamma"], (-10.0, 10.0), drawn=(0.5, 1.5))
+
+    def __call__(self, z: Array) -> Array:
+        xp = namespace(z, *self)
+        return xp.exp(self.gamma * xp.log1p(z))

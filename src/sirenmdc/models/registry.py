@@ -12,34 +12,48 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, cast
 
-from sirenmdc.models.broken_power_law import BrokenPowerLaw
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.models import settings
+from sirenmdc.models.broken_power_law import BrokenPowerLaw, BrokenTwoPeaks
 from sirenmdc.models.component import Component
 from sirenmdc.models.expansion import Expansion, FlatLCDM, FlatW0Wa, FlatWCDM
+from sirenmdc.models.marginal import Marginal
 from sirenmdc.models.mass import Mass
+from sirenmdc.models.mass_splines import EvolvingSpline, SplineMass
 from sirenmdc.models.moving_peak import MovingPeak
 from sirenmdc.models.parameters import NAME_OF_PARAMETER, PARAMETERS, Parameter, ordered
 from sirenmdc.models.power_law_peak import PowerLawPeak
 from sirenmdc.models.propagation import Propagation, Xi0N
-from sirenmdc.models.rate import Madau, Rate
+from sirenmdc.models.rate import Madau, PowerLaw, Rate
+from sirenmdc.models.redshift_splines import SplineExpansion, SplineRate
+from sirenmdc.models.smoothness import Smoothness
 from sirenmdc.models.two_peaks import TwoPeaks
+from sirenmdc.models.vectors import Vector
 
 BUILT_IN: dict[str, dict[str, type[Component]]] = {
-    "cosmology": {"lcdm": FlatLCDM, "wcdm": FlatWCDM, "w0wa": FlatW0Wa},
+    "cosmology": {"lcdm": FlatLCDM, "wcdm": FlatWCDM, "w0wa": FlatW0Wa, "spline": SplineExpansion},
     "propagation": {"gr": Propagation, "xi0-n": Xi0N},
     "mass": {
         "power-law-peak": PowerLawPeak,
         "two-peaks": TwoPeaks,
         "broken-power-law": BrokenPowerLaw,
         "moving-peak": MovingPeak,
+        "broken-two-peaks": BrokenTwoPeaks,
+        "spline": SplineMass,
+        "evolving-spline": EvolvingSpline,
     },
-    "rate": {"madau": Madau},
+    "rate": {"madau": Madau, "power-law": PowerLaw, "spline": SplineRate},
 }
 KNOWN_PARAMETERS = PARAMETERS | {
     name: parameter
     for part in BUILT_IN.values()
     for component in part.values()
     for name, parameter in component.parameters().items()
+    if name not in PARAMETERS and not parameter.vector
 }
+"""The scalars of the built-in models, for their symbols, units and valid ranges."""
 _NOT_A_USERS = ("sirenmdc", "abc", "builtins")
 _BASES = {"cosmology": Expansion, "propagation": Propagation, "mass": Mass, "rate": Rate}
 
@@ -47,7 +61,8 @@ _BASES = {"cosmology": Expansion, "propagation": Propagation, "mass": Mass, "rat
 class Model(NamedTuple):
     """Each part is a built-in name, `path/to/file.py:Class` or `package.module:Class`.
 
-    In Python it may be the class itself.
+    Settings may follow it in brackets, as in `spline(knots=40)`. In Python a part may be the class
+    itself.
     """
 
     cosmology: str = "lcdm"
@@ -58,8 +73,13 @@ class Model(NamedTuple):
     @classmethod
     def built_in(cls, parts: Mapping[str, Any]) -> "Model | None":
         """For names from a file of data, which must never lead to an import."""
-        known = all(str(name) in BUILT_IN.get(part, ()) for part, name in parts.items())
-        return cls(**parts) if known else None
+        try:
+            for part, name in parts.items():
+                if settings.split(str(name))[0] not in BUILT_IN.get(part, ()):
+                    return None
+            return cls(**{part: shortest_name(part, name) for part, name in parts.items()})
+        except ValueError:
+            return None
 
     @property
     def is_built_in(self) -> bool:
@@ -78,9 +98,39 @@ class Model(NamedTuple):
     def names(self) -> tuple[str, ...]:
         return tuple(self.parameters)
 
+    @property
+    def vectors(self) -> dict[str, Vector]:
+        return {name: one for part in self.components for name, one in part.vectors().items()}
+
+    def columns(self, vector: str) -> Array:
+        """Where the elements of a vector lie in a row of hyperparameters."""
+        places = {name: place for place, name in enumerate(self.names)}
+        return np.array([places[name] for name in self.vectors[vector].elements])
+
+    def smoothness(self, priors: Mapping[str, Marginal] | None = None) -> tuple[Smoothness, ...]:
+        """The smoothness priors that are in force under the priors of a fit.
+
+        A vector whose elements have any prior but their default box has that one instead.
+        """
+        return tuple(
+            Smoothness(
+                name, self.columns(name), self.names.index(one.scale_name), one.mean, one.root
+            )
+            for name, one in self.vectors.items()
+            if one.log_scale
+            and (not priors or all(priors[k] == Marginal(*one.element.prior) for k in one.elements))
+        )
+
+    def log_smoothness(self, rows: Array, priors: Mapping[str, Marginal] | None = None) -> Array:
+        """ln of the density of the smooth vectors given their scales, for a row or for rows."""
+        return sum(one.log_density(rows) for one in self.smoothness(priors))
+
     def public(self) -> dict[str, str]:
-        """As files record it, without anyone's folders."""
-        return {part: Path(name).name for part, name in self._asdict().items()}
+        """As files record it: without anyone's folders, and with every setting spelt out."""
+        return {
+            part: settings.join(Path(settings.split(name)[0]).name, one.SETTINGS)
+            for part, name, one in zip(self._fields, self, self.components, strict=True)
+        }
 
     def hashes(self) -> list[str]:
         """Of the files that a user's own parts, and their own bases, are written in."""
@@ -98,6 +148,8 @@ def component(part: str, name: Any) -> type[Component]:
     """A user's own is imported, so `name` must be the user's, and never from a file of data."""
     if name in BUILT_IN[part]:
         return BUILT_IN[part][name]
+    if isinstance(name, str) and (written := settings.split(name))[0] != name:
+        return settings.configured(component(part, written[0]), written[1])
     found: Any = name if isinstance(name, type) else _load(part, name)
     base = _BASES[part]
     if not (isinstance(found, type) and issubclass(found, base)):
@@ -105,6 +157,14 @@ def component(part: str, name: Any) -> type[Component]:
     for method in getattr(found, "__abstractmethods__", ()):
         raise ValueError(f"{name} lacks {method}; define it")
     return cast(type[Component], found)
+
+
+def shortest_name(part: str, name: str) -> str:
+    """The one way to write a part: with just those of its settings that are not the defaults."""
+    bare = settings.split(name)[0]
+    chosen, defaults = component(part, name), component(part, bare).SETTINGS
+    chosen.vectors()  # This checks the settings.
+    return settings.join(bare, {k: v for k, v in chosen.SETTINGS.items() if v != defaults[k]})
 
 
 def _load(part: str, name: str) -> Any:
@@ -132,9 +192,11 @@ def _module(place: str) -> ModuleType:
 @cache
 def _parameters(model: Model) -> dict[str, Parameter]:
     found = {"R0": PARAMETERS["R0"]}
+    taken = {"r0", *map(str.lower, model.vectors)}
     for one in model.components:
         for name, parameter in one.parameters().items():
-            if name.lower() in map(str.lower, found) or not re.fullmatch(NAME_OF_PARAMETER, name):
+            if name.lower() in taken or not re.fullmatch(NAME_OF_PARAMETER, name):
                 raise ValueError(f"{one.__name__}.{name} is taken, or no plain name; rename it")
             found[name] = parameter
+            taken.add(name.lower())
     return {name: found[name] for name in ordered(found)}

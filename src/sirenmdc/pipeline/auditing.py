@@ -1,20 +1,20 @@
 """The steps of `audit`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from sirenmdc.audit import checks, selection
 from sirenmdc.audit.events import RANKED, EventEvidence, examine
-from sirenmdc.audit.scores import shift_matrix
+from sirenmdc.audit.scores import Audited
 from sirenmdc.audit.selection import NOTHING, ScoreSum
 from sirenmdc.audit.truths import audited_point
 from sirenmdc.config.schema import Config
 from sirenmdc.detector.backends import Engine
 from sirenmdc.io import hdf5
 from sirenmdc.io.injections import read_injections
-from sirenmdc.models.population import Population
 from sirenmdc.report.checks_page import write_checks
 from sirenmdc.simulate.injections import Campaign
 from sirenmdc.simulate.response import Response
@@ -26,17 +26,21 @@ _BLOCKS_A_YEAR = 12
 _COMPARED_SNR, _COMPARED_FISHER = 128, 24
 
 
+def _audited(config: Config) -> Audited:
+    return Audited(audited_point(config), config.fiducial.simulated)
+
+
 def examine_population(
     config: Config, response: Path, injections: Path, index: int, output: Path
 ) -> None:
     error = _PLANTED_DISTANCE * (config.audit.plant == "distance")
-    evidence = examine(audited_point(config), config, response, injections, index, error)
+    evidence = examine(_audited(config), config, response, injections, index, error)
     with hdf5.writing(output, "audit", {}) as file:
         hdf5.put(file, evidence._asdict())
 
 
 def examine_selection(config: Config, response: Path, injections: Path, output: Path) -> None:
-    point, cut = audited_point(config), config.snr_cuts[0]
+    truth, cut = _audited(config), config.snr_cuts[0]
     campaign = Campaign(
         config.detectors,
         Response.read(response),
@@ -48,9 +52,9 @@ def examine_selection(config: Config, response: Path, injections: Path, output: 
     n_blocks = round(_BLOCKS_A_YEAR * max(1, config.observing_time_yr))
     # Hundreds of thousands of full waveforms: the engine's own check ties these to GWFAST.
     error = selection.fast_snr_error(
-        point, campaign, Engine.of("jax", config.detectors), cut, n_blocks, planted
+        truth, campaign, Engine.of("jax", config.detectors), cut, n_blocks, planted
     )
-    gradient = selection.yearly_gradient(point, read_injections(injections, cut))
+    gradient = selection.yearly_gradient(truth, read_injections(injections, cut))
     with hdf5.writing(output, "audit", {}) as file:
         hdf5.put(file.create_group("fast_snr_error"), error._asdict())
         hdf5.put(file.create_group("gradient"), gradient._asdict())
@@ -69,22 +73,22 @@ def conclude_audit(
             hdf5.get(file[name], ScoreSum) for name in ("gradient", "fast_snr_error")
         )
 
-    point, each, years = audited_point(config), 1 / len(parts), config.observing_time_yr
+    truth, each, years = _audited(config), 1 / len(parts), config.observing_time_yr
     scores = ScoreSum.of(evidence.sample_scores)
-    matrix = shift_matrix(point, each * scores.covariance)
+    shifts = partial(checks.shifts, truth.shifted, truth.shift_matrix(each * scores.covariance))
     difference = NOTHING.plus(ScoreSum.of(evidence.sample_scores - evidence.true_scores), each)
     total = NOTHING.plus(scores, each).plus(gradient, -years)
-    names, ranks = [*RANKED, "m_high"], [*evidence.ranks.T, evidence.m_high_rank]
+    ranks = dict(zip(RANKED, evidence.ranks.T, strict=True))
+    if len(evidence.m_high_rank):
+        ranks["m_high"] = evidence.m_high_rank
     results = [
-        checks.shifts("Samples against true values", matrix, difference, 0.2, 3),
-        checks.shifts("The total score, with the injections", matrix, total, 0.2, 3),
-        checks.shifts(
-            "Fast S/N against full waveforms", matrix, NOTHING.plus(error, years), 0.1, 0
-        ),
-        checks.uniformity("Ranks of the true values", names, ranks),
+        shifts("Samples against true values", difference, 0.2, 3),
+        shifts("The total score, with the injections", total, 0.2, 3),
+        shifts("Fast S/N against full waveforms", NOTHING.plus(error, years), 0.1, 0),
+        checks.uniformity("Ranks of the true values", list(ranks), list(ranks.values())),
     ]
     if config.audit.gwfast:
-        sources = draw_sources(Population.at(point), config.seed, range(_COMPARED_SNR))
+        sources = draw_sources(truth.population, config.seed, range(_COMPARED_SNR))
         engines = Engine.of("jax", config.detectors), Engine.of("gwfast", config.detectors)
         results.append(checks.engines(*engines, sources, _COMPARED_FISHER))
     facts = {
@@ -92,10 +96,9 @@ def conclude_audit(
         "events in each": round(each * len(evidence.ranks)),
         "S/N cut": config.snr_cuts[0],
         "samples for each event": config.pe.samples,
+        "population model": ", ".join(truth.model.public().values()),
         "measurement model": config.pe.model,
         "planted fault": config.audit.plant or "none",
         "compared with GWFAST": "yes" if config.audit.gwfast else "no",
     }
-    write_checks(
-        "Audit", config.digest(), facts, results, dict(zip(names, ranks, strict=True)), folder
-    )
+    write_checks("Audit", config.digest(), facts, results, ranks, folder)

@@ -132,7 +132,7 @@ def hubble_draws(fit: Posterior) -> Array:
     names = (expansion := model.components[0]).parameters()
     if set(names) - set(fit.samples):
         return np.empty((0, len(REDSHIFTS)))
-    return expansion(**{name: fit.samples[name][:, None] for name in names}).hubble(REDSHIFTS)
+    return expansion.from_point({k: fit.samples[k][:, None] for k in names}).hubble(REDSHIFTS)
 
 
 def label(fit: Posterior) -> str:

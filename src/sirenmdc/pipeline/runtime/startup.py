@@ -19,7 +19,6 @@ from sirenmdc.detector.network import typical_snr
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.catalogs import check_cut
-from sirenmdc.models.registry import STANDARD
 from sirenmdc.pipeline.runtime.resources import Needs
 
 CHECKED_VARIABLE = "SIRENMDC_CHECKED_CONFIG"
@@ -70,8 +69,6 @@ def start_open(workflow: str, config: Config, root: Path) -> None:
     if fitted != config.fiducial.simulated:
         raise UserError(f"{workflow} tests the simulated model against itself; remove fit.model")
     if workflow == "audit":
-        if fitted != STANDARD:
-            raise UserError("audit takes the standard model; remove fiducial.model, or calibrate")
         truths.check_points(config, [truths.audited_point(config)])
     else:
         config.of_fit(config.methods[0]).check_installed()

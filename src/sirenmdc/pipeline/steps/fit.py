@@ -113,6 +113,7 @@ def _key(*parts: Any) -> str:
 
 def assessed_fit(full: MonteCarlo, settings: FitSettings, run: Run) -> Posterior:
     """All but the attributes."""
+    settings.check_installed()
     points, diagnostics, _ = result = fit(full, settings, run)
     model = settings.model
     diagnostics["likelihood_calls"] = run.calls
