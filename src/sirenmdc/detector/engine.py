@@ -3,8 +3,13 @@
 Modes of different m beat against each other, ever faster towards low frequency, where the beats
 integrate to nothing. A grid that cannot follow them aliases them instead, so each cross term is
 faded out where the grid stops resolving it. That is what lets a hundred-odd frequencies do.
+
+The fade goes by the beats' rate at leading order. At a high mass ratio the higher modes are strong,
+and with spins against the orbit their beats can all but stop where that estimate has them fast.
+Such a source gets a finer grid, in several segments of the usual number of frequencies.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import jax
@@ -27,30 +32,52 @@ from sirenmdc.detector.source import (
 _INTRINSIC = np.array([0, 1, 9, 10])
 _M = np.arange(1, 5)
 _SUM_OVER_L = (_M[:, None] == waveform.MODES[:, 1]).astype(float)
+_ONE_SEGMENT_UP_TO = 8.0
+"""The mass ratio above which the number of segments grows, as its square."""
+_MAX_SEGMENTS = 16
 
 
 @float64
 def snr(network: Network, sources: Sources) -> Array:
     """The norm of each source's strain in the network."""
 
-    def batch(points: Array) -> Array:
-        edges = _edges(points)
-        return _snr(network, points, edges, waveform.modes(_centres(edges), _intrinsic(points)))
+    def squared(points: Array, edges: Array) -> Array:
+        h_lm = waveform.modes(_centres(edges), _intrinsic(points))
+        return _snr_squared(network, points, edges, h_lm)
 
-    return in_batches(batch, _points(sources), waveform.BATCH)
+    return np.sqrt(_over_band(squared, sources))
 
 
 @float64
 def fisher(network: Network, sources: Sources) -> Array:
     """(n, 11, 11) in ln Mc_det, delta, ln dL, then as in `Sources` with the time in seconds."""
 
-    def batch(points: Array) -> Array:
-        edges = _edges(points)
+    def matrices(points: Array, edges: Array) -> Array:
         h_lm = waveform.modes(_centres(edges), _intrinsic(points))
         slopes = [_slope(_centres(edges), points, axis) for axis in _INTRINSIC]
         return _fisher(network, points, edges, h_lm, jnp.stack(slopes, axis=-1))
 
-    return in_batches(batch, _points(sources), waveform.BATCH)
+    return _over_band(matrices, sources)
+
+
+def _over_band(integral: Callable[[Array, Array], Array], sources: Sources) -> Array:
+    """Sum `integral(points, edges)` over the segments of each source's band of frequencies.
+
+    Each segment is a row of its own, so that one compiled shape serves every source.
+    """
+    ratio = sources.mass_1_det / sources.mass_2_det
+    counts = np.ceil(np.clip((ratio / _ONE_SEGMENT_UP_TO) ** 2, 1, _MAX_SEGMENTS)).astype(int)
+    first = np.cumsum(counts) - counts
+    segment = np.arange(counts.sum()) - np.repeat(first, counts)
+    rows = np.repeat(np.column_stack([_points(sources), counts]), counts, axis=0)
+
+    def batch(rows: Array) -> Array:
+        points, count, segment = rows[:, :-2], rows[:, -2:-1], rows[:, -1:]
+        return integral(points, _edges(points, segment, count))
+
+    with np.errstate(divide="ignore", invalid="ignore"):  # With no sources, a batch is all zeros.
+        parts = in_batches(batch, np.column_stack([rows, segment]), waveform.BATCH)
+    return np.add.reduceat(parts, first)
 
 
 def _points(sources: Sources) -> Array:
@@ -67,11 +94,12 @@ def _intrinsic(points: Array) -> Array:
     return np.column_stack([*component_masses(np.exp(points[:, 0]), points[:, 1]), points[:, 9:]])
 
 
-def _edges(points: Array) -> Array:
+def _edges(points: Array, segment: Array, count: Array) -> Array:
+    """Return the edges in Hz of the frequency cells in one of `count` segments of the band."""
     total_mass = np.exp(points[:, 0]) * symmetric_ratio(points[:, 1]) ** -0.6
     band = np.maximum(waveform.MAX_TOTAL_MASS / total_mass, 1.0)
     # Closer towards the merger, where the beats are slow enough to count.
-    steps = np.linspace(0, 1, waveform.N_FREQUENCIES + 1)
+    steps = (segment + np.linspace(0, 1, waveform.N_FREQUENCIES + 1)) / count
     return F_MIN * band[:, None] ** (steps * (1.5 - 0.5 * steps))
 
 
@@ -123,10 +151,10 @@ def _metric(network: Network, point: Array, edges: Array) -> Array:
 
 @partial(jax.jit, static_argnums=0)
 @partial(jax.vmap, in_axes=(None, 0, 0, 0))
-def _snr(network: Network, point: Array, edges: Array, h_lm: Array) -> Array:
+def _snr_squared(network: Network, point: Array, edges: Array, h_lm: Array) -> Array:
     h = _strain(network, point, _centres(edges), h_lm)
     power = (h[:, :, None] * h[:, None].conj()).real
-    return jnp.sqrt(jnp.sum(power * _metric(network, point, edges)))
+    return jnp.sum(power * _metric(network, point, edges))
 
 
 @partial(jax.jit, static_argnums=0)
