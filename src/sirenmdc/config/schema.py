@@ -40,16 +40,17 @@ class Site(Section):
     shape: Annotated[Literal["l", "triangle"], Lower] = "l"
     noise: Path
     noise_type: Annotated[Literal["asd", "psd"], Lower]
+    column: int | None = Field(default=None, ge=2, le=100)  # The frequency's column is the first.
 
     @property
     def detectors(self) -> Network:
-        curve = NoiseCurve(self.noise, self.noise_type)
+        curve = NoiseCurve(self.noise, self.noise_type, self.column)
         return site(self.latitude, self.longitude, self.bisector, curve, self.shape)
 
     def identity(self) -> dict[str, Any]:
         """The noise curve counts by its numbers, wherever its file lies. This checks it too."""
         numbers = b"".join(column.tobytes() for column in self.detectors[0].noise.table)
-        return self.model_dump(mode="json") | {"noise": sha256(numbers)}
+        return self.model_dump(mode="json", exclude={"column"}) | {"noise": sha256(numbers)}
 
 
 _Network = Annotated[
