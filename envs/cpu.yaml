@@ -4,6 +4,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - astropy>=6.1
       - corner>=2.2
       - cryptography>=47
       - emcee>=3.1

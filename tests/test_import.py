@@ -73,7 +73,8 @@ def test_a_priors_text_is_read_and_never_run(tmp_path):
         f"), Om0=0.25, m_nu=[0.   0.   0.06] eV), name=open('{tmp_path}/ran', 'w'))"
     )
     stated = Stated.from_file(call)
-    assert (stated.kind, *stated.cosmology.expansion) == ("UniformSourceFrame", 70, 0.2514)
+    assert (stated.kind, stated.cosmology.name) == ("UniformSourceFrame", "FlatLambdaCDM")
+    assert dict(stated.cosmology.parameters) == {"H0": 70, "Om0": 0.25, "m_nu": (0, 0, 0.06)}
     assert not (tmp_path / "ran").exists()
 
 

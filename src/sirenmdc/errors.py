@@ -17,3 +17,6 @@ def one_line_errors() -> Iterator[None]:
     except (UserError, OSError) as error:
         print("error:", *str(error).split(), file=sys.stderr)
         raise SystemExit(2) from None
+    except MemoryError:
+        print("error: out of memory; give a smaller input, or allow more", file=sys.stderr)
+        raise SystemExit(2) from None

@@ -7,11 +7,14 @@ from snakemake.utils import min_version
 from sirenmdc.config.resources import root
 from sirenmdc.config.loading import validate
 from sirenmdc.errors import one_line_errors
+from sirenmdc.io.documents import read_yaml
 from sirenmdc.pipeline.runtime.resources import Needs
 
 min_version("9.27")
 
 with one_line_errors():
+    for path in workflow.configfiles:
+        read_yaml(Path(path))  # Snakemake's own reader has no limits, and lets a repeated key pass.
     settings = validate(config, Path(workflow.configfiles[-1]).parent if workflow.configfiles else Path())
 config.clear()
 config.update(settings.model_dump(mode="json"))

@@ -86,11 +86,14 @@ def fit(
 ) -> None:
     """Sample the posterior of the hyperparameters. Run it again to resume."""
     from sirenmdc.config.loading import load_or_default
+    from sirenmdc.io import hdf5
 
     check_output(out, events, injections, *filter(None, [config]))
     loaded = load_or_default(config)
     settings = loaded.of_fit(method.value, variant)
     settings = settings.with_sampler(sampler.value if sampler else settings.sampler)
+    hdf5.check(events, "events")
+    hdf5.check(injections, "injections")
 
     share_machine()
     from sirenmdc.pipeline.steps.fit import fit_or_fail

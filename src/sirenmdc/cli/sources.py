@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from sirenmdc.choices import Backend
 from sirenmdc.cli.analysis import Output
+from sirenmdc.errors import UserError
 from sirenmdc.io.files import check_output, sha256
 from sirenmdc.pipeline.runtime.devices import announce
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from sirenmdc.detector.source import Sources
     from sirenmdc.io.tables import Table
 
+_MAX_DAYS = 11_000
+"""Sidereal days in the longest observing time, 30 years."""
 
 SourcesFile = Annotated[Path, Argument(metavar="SOURCES.csv")]
 BackendOption = Annotated[
@@ -67,6 +70,7 @@ def _read(path: Path, out: Path) -> tuple["Table", "Sources"]:
     import numpy as np
 
     from sirenmdc.detector.source import Sources
+    from sirenmdc.io.catalogs import seem_in_mpc
     from sirenmdc.io.tables import Table
 
     check_output(out, path)
@@ -76,6 +80,17 @@ def _read(path: Path, out: Path) -> tuple["Table", "Sources"]:
     table.require(rows.mass_1_det >= rows.mass_2_det, "mass_2_det is above mass_1_det; swap them")
     table.require(rows.mass_1_det <= 1000 * rows.mass_2_det, "keep the mass ratio within 1000")
     table.require(rows.luminosity_distance > 0, "luminosity_distance must be positive, in Gpc")
+    table.require(rows.mass_1_det <= 1e10, "give mass_1_det in solar masses")
+    if seem_in_mpc(rows.mass_2_det, rows.luminosity_distance):
+        raise UserError(
+            f"{path}: luminosity_distance is about {np.median(rows.luminosity_distance):.4g}, "
+            "which for these masses must be in Mpc; give it in Gpc"
+        )
+    table.require(
+        abs(rows.tcoal) <= _MAX_DAYS,
+        "tcoal is too large for a time in days, and may be GPS seconds; "
+        "give the Greenwich mean sidereal time in days, from 0 to 1",
+    )
     for name in "theta", "iota":
         angle = table.numbers[name]
         table.require((angle >= 0) & (angle <= np.pi + 1e-3), f"give {name} in radians, 0 to pi")

@@ -11,14 +11,12 @@ from sirenmdc.config.custodian import PATH_KEYS
 from sirenmdc.config.fields import FORM, absolute
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
-from sirenmdc.io.documents import MAX_YAML_BYTES, parse_yaml
-from sirenmdc.io.files import existing
+from sirenmdc.io.documents import parse_yaml, read_yaml
 
 
 def load(path: Path, overrides: Sequence[str] = ()) -> Config:
     """Paths count from the file's folder; a custodian's in KEY=VALUE overrides, from here."""
-    with existing(path).open("rb") as file:
-        settings = parse_yaml(file.read(MAX_YAML_BYTES + 1), path)
+    settings = read_yaml(path)
     if not isinstance(settings, dict):
         raise UserError(f"{path} holds no settings; start from `sirenmdc init`")
     for override in overrides:

@@ -13,12 +13,18 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.choices import Pipeline
-from sirenmdc.exchange.pe_priors import COSMOLOGIES
+from sirenmdc.exchange.cosmologies import PLANCK15
 from sirenmdc.io.catalogs import Draws, Injections
 from sirenmdc.io.events import EventsFile
 from sirenmdc.io.files import replacing, write_bytes
 
 _EVENTS_AT_ONCE = 256
+_ICAROGW_NEAREST_GPC = 1e-3
+"""icarogw raises an error for any distance below its grid, which starts at z = 1e-6.
+
+Nearer injections stand for a billionth of the volume within 1 Gpc, so leaving them out of the
+found ones, and keeping the total, changes no result.
+"""
 
 
 def _icarogw(events: EventsFile, injections: Injections, snr: Array, folder: Path) -> None:
@@ -36,7 +42,8 @@ def _icarogw(events: EventsFile, injections: Injections, snr: Array, folder: Pat
     with _hdf5(folder / "injections.h5") as file:
         file.attrs["ntotal"] = injections.total_generated
         file.attrs["Tobs"] = injections.observing_time_yr
-        put(file, _double(injections.found))
+        on_grid = injections.found.luminosity_distance >= _ICAROGW_NEAREST_GPC
+        put(file, _double(Draws(*(column[on_grid] for column in injections.found))))
 
 
 def _chimera(events: EventsFile, injections: Injections, snr: Array, folder: Path) -> None:
@@ -52,7 +59,7 @@ def _chimera(events: EventsFile, injections: Injections, snr: Array, folder: Pat
                 array[first : first + len(rows)] = block
     mass_1, mass_2, distance, log_density = _double(injections.found)
     # Its loader wants source-frame values, though it then uses only their detector-frame products.
-    z = COSMOLOGIES["planck15"].redshift(distance)
+    z = PLANCK15.redshift(distance)
     with _hdf5(folder / "injections.h5") as file:
         file.attrs.update(total_generated=injections.total_generated, density_frame="detector")
         file.update(m1det=mass_1, m2det=mass_2, dL=distance, log_p_draw_nospin=log_density)

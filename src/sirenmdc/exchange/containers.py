@@ -1,23 +1,30 @@
 """HDF5, JSON, NetCDF-3, NumPy and CSV files, each opened as a tree of mappings."""
 
 import gzip
-import json
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import h5py
 import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.errors import UserError
+from sirenmdc.io.documents import parse_json
 from sirenmdc.io.files import existing
 from sirenmdc.io.hdf5 import text
+from sirenmdc.io.limits import check_hdf5, check_unpacked, unpacked_limit
 
 MAX_JSON_BYTES = 2_000_000_000
 _NETCDF, _ZIP, _GZIP, _NPY, _PICKLE = b"CDF", b"PK\x03", b"\x1f\x8b\x08", b"\x93NU", b"\x80"
+_DAMAGE = (
+    AttributeError, BadZipFile, EOFError, LookupError, OverflowError, TypeError, ValueError,
+    zlib.error,
+)  # fmt: skip
 
 Tree = Mapping[str, Any]
 
@@ -34,6 +41,7 @@ def opened(path: Path, columns: Sequence[str], words: Sequence[str] = ()) -> Ite
     try:
         if h5py.is_hdf5(path):
             with h5py.File(path) as tree:
+                check_hdf5(tree, path.stat().st_size, path)
                 yield tree
         elif start == _NETCDF:
             from scipy.io import netcdf_file
@@ -41,26 +49,56 @@ def opened(path: Path, columns: Sequence[str], words: Sequence[str] = ()) -> Ite
             with netcdf_file(path, mmap=False) as netcdf:
                 yield {name: variable.data for name, variable in netcdf.variables.items()}
         elif start == _ZIP:
-            with np.load(path, allow_pickle=False) as arrays:
-                yield dict(arrays)
+            yield _npz(path)
         elif start == _NPY:
-            yield _siblings(path)
+            array = np.load(path, mmap_mode="r", allow_pickle=False)
+            yield {path.stem: array} if array.dtype.names else _siblings(path)
         elif start.startswith(_PICKLE):
             raise UserError(f"{path} is a pickle, which is never opened; save it as HDF5 or JSON")
         elif start == _GZIP or path.suffix.lower() == ".json" or start.startswith(b"{"):
-            with (gzip.open if start == _GZIP else open)(path, "rb") as stream:
-                if len(data := stream.read(MAX_JSON_BYTES)) == MAX_JSON_BYTES:
-                    raise UserError(f"{path} holds over 2 GB of JSON; save it as HDF5")
-            yield dict(json.loads(data))
+            yield dict(parse_json(_json_text(path, is_compressed=start == _GZIP), path))
         else:
             from sirenmdc.io.tables import Table
 
             table = Table(path, columns, some=True)
             yield table.numbers | table.others(words)
-    except (KeyError, IndexError, TypeError, ValueError, EOFError, BadZipFile) as error:
+    except MemoryError:
+        raise UserError(
+            f"{path} declares more data than fit in memory; check that it is whole"
+        ) from None
+    except _DAMAGE as error:
         raise UserError(f"{path} is damaged, or lacks part of its format: {error}") from error
     except OSError as error:
         raise UserError(f"{path} cannot be read ({error}); check that it is whole") from error
+
+
+def _json_text(path: Path, *, is_compressed: bool) -> bytes:
+    size = unpacked = path.stat().st_size
+    if is_compressed:
+        with gzip.open(path) as stream:  # Seeking unpacks it without keeping it.
+            unpacked = stream.seek(min(unpacked_limit(size), MAX_JSON_BYTES) + 1)
+        check_unpacked(unpacked, size, path)
+    if unpacked > MAX_JSON_BYTES:
+        raise UserError(f"{path} holds over 2 GB of JSON; save it as HDF5")
+    return gzip.decompress(path.read_bytes()) if is_compressed else path.read_bytes()
+
+
+def _npz(path: Path) -> Tree:
+    """Read NumPy's zip of arrays, taking no more from a member than the size that it declares."""
+    with ZipFile(path) as archive:
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        # Python unpacks the other methods, such as bzip2, without a bound.
+        if any(
+            m.compress_type not in (ZIP_STORED, ZIP_DEFLATED) or m.flag_bits & 1 for m in members
+        ):
+            raise UserError(f"{path} is not packed as NumPy packs; save it with numpy.savez")
+        check_unpacked(sum(member.file_size for member in members), path.stat().st_size, path)
+        tree = {}
+        for member in members:
+            with archive.open(member) as stream:
+                content = BytesIO(stream.read(member.file_size))
+            tree[member.filename.removesuffix(".npy")] = np.load(content, allow_pickle=False)
+        return tree
 
 
 def _siblings(path: Path) -> Tree:
@@ -118,6 +156,25 @@ class Columns(Mapping[str, Array]):
 
     def first(self, *names: str) -> Array | None:
         return next((self[name] for name in names if name in self), None)
+
+
+def record_tables(tree: Tree, columns: Sequence[str]) -> dict[str, Any]:
+    """Return the tree's arrays of records that have one of the `columns`, in any letter case."""
+    wanted, tables = {name.lower() for name in columns}, {}
+    for name, node in tree.items():
+        fields = getattr(getattr(node, "dtype", None), "names", None) or ()
+        if wanted & {field.lower() for field in fields}:
+            tables[name] = node
+    return tables
+
+
+@contextmanager
+def about(subject: Path | str) -> Iterator[None]:
+    """Name the file or the event that a refusal is about."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{subject}: {error}") from None
 
 
 def attribute(name: str, *nodes: Any) -> Any:

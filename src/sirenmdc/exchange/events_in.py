@@ -1,21 +1,22 @@
 """Events' posterior samples, from the layouts that docs/exchange.md lists."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import logsumexp
 
 from sirenmdc.arrays import Array
 from sirenmdc.errors import UserError
-from sirenmdc.exchange import pe_priors
-from sirenmdc.exchange.containers import Columns, Tree, as_text, attribute
-from sirenmdc.exchange.pe_priors import ADVICE, COSMOLOGIES, Stated
-from sirenmdc.io.catalogs import Draws, first_fault
+from sirenmdc.exchange import gwinferno, pe_priors
+from sirenmdc.exchange.containers import Columns, Tree, about, as_text, attribute, record_tables
+from sirenmdc.exchange.pe_priors import ADVICE, Stated
+from sirenmdc.io.catalogs import Draws, first_fault, seem_in_gpc, seem_in_mpc
+from sirenmdc.io.documents import parse_json
 from sirenmdc.io.hdf5 import text
+from sirenmdc.io.weights import WEIGHT_NAMES, log_weights
 
 PER_GPC = {"gpc": 1.0, "mpc": 1000.0}
 _MASS_1 = ("mass_1_det", "mass_1_detector", "m1_detector_frame_Msun", "m1det", "mass_1")
@@ -24,10 +25,15 @@ _DISTANCES = {"luminosity_distance_Mpc": "mpc", "luminosity_distance_Gpc": "gpc"
 GROUPINGS = ("event", "event_name", "event_id", "name")
 COLUMNS = (
     *_MASS_1, *_MASS_2, *_DISTANCES, "luminosity_distance", "dL", "chirp_mass", "mass_ratio",
-    "prior", "log_prior", "log_likelihood", "weight", "weights",
+    "prior", "log_prior", "log_likelihood", *WEIGHT_NAMES,
 )  # fmt: skip
 _DL2 = {"luminosity_distance": Stated.from_option("dl2"), "mass_1": Stated("Uniform")}
 _DL2["mass_2"] = Stated("Uniform")
+_NOT_POSTERIOR = r"(.*_)?(priors?|injections?)(_.*)?"
+"""The names of the tables that lie beside an event's samples, and are not events."""
+_NAME_OF_EVENT = r"(GW|S|ev|event)?[-_ ]?\d.*"
+_LEAST_LOG_WEIGHT = -60.0
+"""Against the heaviest sample's. Lighter ones count for nothing, and would overflow a prior."""
 
 
 class Options(NamedTuple):
@@ -45,23 +51,14 @@ class _Event(NamedTuple):
     unit: str | None
     priors: Mapping[str, Stated] = {}
     log_prior: Array | None = None  # per unit of the file's own distance
-    weight: Array | None = None
 
 
 def read_events(path: Path, tree: Tree, options: Options) -> Iterator[tuple[str, Draws]]:
     """Each event's name and samples."""
-    with _about(path):
+    with about(path):
         for event in _events(path, tree, options):
-            with _about(f"event {event.name}"):
+            with about(f"event {event.name}"):
                 yield event.name, _draws(event, options)
-
-
-@contextmanager
-def _about(subject: Path | str) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{subject}: {error}") from None
 
 
 def _events(path: Path, tree: Tree, options: Options) -> Iterator[_Event]:
@@ -69,28 +66,56 @@ def _events(path: Path, tree: Tree, options: Options) -> Iterator[_Event]:
     name = found[0] if found else path.name.partition(".")[0]
     groups = {key: node for key, node in tree.items() if isinstance(node, Mapping)}
     if runs := [key for key in groups if "posterior_samples" in groups[key]]:
-        yield _pesummary(name, path, tree[_chosen(runs, options.label)], options)
-    elif runs := [key for key in tree if key.endswith("_posterior") and key not in groups]:
+        yield _pesummary(name, path, {key: groups[key] for key in runs}, options)
+    elif runs := [
+        key for key in record_tables(tree, ["m1_detector_frame_Msun"]) if key.endswith("_posterior")
+    ]:
         yield _Event(name, Columns(np.asarray(tree[_chosen(runs, options.label)])), "mpc", _DL2)
+    elif tables := _records(tree, groups):
+        if options.label or not all(re.fullmatch(_NAME_OF_EVENT, key, re.I) for key in tables):
+            label = _chosen(list(tables), options.label)
+            is_event = re.fullmatch(_NAME_OF_EVENT, label, re.I)
+            tables = {label if is_event else name: tables[label]}
+        for key, table in tables.items():
+            yield _table(key, Columns(table), attribute("distance_unit", table, tree))
     elif options.label:
         raise UserError("it has no labels to choose among; leave out --label")
     elif "posterior" in tree and "priors" in tree:
         yield _bilby(name, tree)
-    elif "param" in tree:
-        yield from _gwinferno(tree)
+    elif "param" in tree or "pe_data" in groups:
+        for key, columns in gwinferno.events(groups.get("pe_data", tree)):
+            yield _table(key, Columns(columns), "gpc")
     elif "posteriors" in tree:
         prior = tree["posteriors"].get("pe_prior", tree.get("prior/dL"))
         arrays = *(tree["posteriors"][key] for key in ("m1det", "m2det", "dL")), prior
-        yield from _rows(name, arrays, tree.get("properties/gwnames"))
+        weights = {k: v for k, v in tree["posteriors"].items() if k.lower() in WEIGHT_NAMES}
+        yield from _rows(name, arrays, tree.get("properties/gwnames"), weights)
     elif "m1d_samples" in tree:
         keys = "m1d_samples", "m2d_samples", "dL_samples"
         arrays = *(tree[key] for key in keys), tree.get("dL_PE_prior")
-        yield from _rows(name, arrays, tree.get("allNames"))
+        yield from _rows(name, arrays, tree.get("allNames"), {})
     else:
         tables = {key: node for key, node in groups.items() if set(COLUMNS) & set(node)}
+        tables = _posteriors(tables)
         unit = attribute("distance_unit", tree)
         for key, table in (tables or {name: tree}).items():
             yield _table(key, Columns(table), unit)
+
+
+def _records(tree: Tree, groups: Mapping[str, Tree]) -> dict[str, Any]:
+    """Return the tables of records at the top of the file, or each alone in a group."""
+    if "posterior" in groups and "priors" in tree:  # bilby's
+        return {}
+    wanted = *_MASS_1, "chirp_mass"
+    tables = _posteriors(record_tables(tree, wanted))
+    for key, group in _posteriors(groups).items():
+        inside = _posteriors(record_tables(group, wanted))
+        tables |= {key if len(inside) == 1 else f"{key}/{k}": table for k, table in inside.items()}
+    return tables
+
+
+def _posteriors(tables: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: table for k, table in tables.items() if not re.fullmatch(_NOT_POSTERIOR, k, re.I)}
 
 
 def _chosen(labels: list[str], label: str | None) -> str:
@@ -101,23 +126,50 @@ def _chosen(labels: list[str], label: str | None) -> str:
     return matches[0]
 
 
-def _pesummary(name: str, path: Path, run: Tree, options: Options) -> _Event:
-    priors = _stated(run.get("priors", {}).get("analytic", {}))
+def _pesummary(name: str, path: Path, runs: Mapping[str, Tree], options: Options) -> _Event:
+    """A `Mixed` analysis pools the samples of its siblings, and records no prior of its own."""
+    label = _chosen(list(runs), options.label)
+    priors = _analytic(runs[label])
+    if "mixed" in label.lower() and "luminosity_distance" not in priors:
+        priors = _common_priors(runs, options)
     # Reweighting leaves the record of the prior as it was.
-    marks = run.get("meta_data", {}).get("meta_data", {})
+    marks = runs[label].get("meta_data", {}).get("meta_data", {})
     is_reweighted = re.search(r"(?<![a-z])cosmo(?![a-z])", path.name.lower()) or (
         "reweighting" in marks and "comoving" in as_text(marks["reweighting"])
     )
     if is_reweighted and priors.get("luminosity_distance", Stated("PowerLaw")).kind == "PowerLaw":
         priors["luminosity_distance"] = Stated.from_option("source-frame")
-    if "luminosity_distance" in priors and not any("mass" in key for key in priors):
-        priors = _DL2 | priors  # The releases' merged analyses state none, and are flat.
-    return _Event(name, Columns(run["posterior_samples"]), "mpc", priors)
+    return _Event(name, Columns(runs[label]["posterior_samples"]), "mpc", _flat_by_default(priors))
+
+
+def _analytic(run: Tree) -> dict[str, Stated]:
+    return _stated(run.get("priors", {}).get("analytic", {}))
+
+
+def _flat_by_default(priors: dict[str, Stated]) -> dict[str, Stated]:
+    """The releases' analyses that state a prior on the distance alone are flat in the masses."""
+    lacks_masses = "luminosity_distance" in priors and not any("mass" in key for key in priors)
+    return _DL2 | priors if lacks_masses else priors
+
+
+def _common_priors(runs: Mapping[str, Tree], options: Options) -> dict[str, Stated]:
+    """Return the priors that a file's analyses agree on, of those that state any."""
+    stated = {label: _flat_by_default(_analytic(run)) for label, run in runs.items()}
+    stated = {label: priors for label, priors in stated.items() if "luminosity_distance" in priors}
+    first, *others = list(stated.values()) or [{}]
+    if all(pe_priors.are_alike(first, other) for other in others):
+        return first
+    if options.prior:
+        return {}
+    raise UserError(
+        f"it states no prior, and those of {' and '.join(stated)} differ; "
+        f"choose one of them with --label, or {ADVICE}"
+    )
 
 
 def _bilby(name: str, tree: Tree) -> _Event:
     priors = tree["priors"]
-    priors = priors if isinstance(priors, Mapping) else json.loads(as_text(priors))
+    priors = priors if isinstance(priors, Mapping) else parse_json(as_text(priors), "its prior")
     return _Event(name, Columns(tree["posterior"]), "mpc", _stated(priors.get("content", priors)))
 
 
@@ -126,22 +178,7 @@ def _stated(priors: Tree) -> dict[str, Stated]:
     return {name: Stated.from_file(priors[name]) for name in wanted}
 
 
-def _gwinferno(tree: Tree) -> Iterator[_Event]:
-    """Its masses are in the source frame, and its prior is per unit m1, q and z."""
-    cosmology = COSMOLOGIES["planck15"]
-    rows = [text(b"".join(row) if np.ndim(row) else row) for row in tree["param"]]
-    for name in (name for name in tree if name != "param" and np.ndim(tree[name]) == 2):
-        given = dict(zip(rows, np.asarray(tree[name], float), strict=True))
-        z, mass_1 = given["redshift"], given["mass_1"]
-        mass_2 = given["mass_2"] if "mass_2" in given else mass_1 * given["mass_ratio"]
-        distance = cosmology.luminosity_distance(z)
-        columns = {"mass_1": mass_1 * (1 + z), "mass_2": mass_2 * (1 + z), "dL": distance}
-        jacobian = mass_1 * (1 + z) ** 2 * cosmology.distance_slope(z, distance)
-        log_prior = _log(given["prior"] / jacobian) if "prior" in given else None
-        yield _Event(name, Columns(columns), "gpc", {}, log_prior)
-
-
-def _rows(stem: str, arrays: tuple[Any, ...], names: Any) -> Iterator[_Event]:
+def _rows(stem: str, arrays: tuple[Any, ...], names: Any, weights: Tree) -> Iterator[_Event]:
     """Of (event, sample) arrays, whose short rows end in NaN or in an infinite prior."""
     for index in range(len(arrays[0])):
         *values, prior = (None if one is None else np.asarray(one[index], float) for one in arrays)
@@ -150,6 +187,7 @@ def _rows(stem: str, arrays: tuple[Any, ...], names: Any) -> Iterator[_Event]:
         )
         count = len(np.trim_zeros(~is_padding, "b"))
         columns = dict(zip(("m1det", "m2det", "dL"), np.array(values)[:, :count], strict=True))
+        columns |= {key: array[index][:count] for key, array in weights.items()}
         name = f"{stem}-{index}" if names is None else text(names[index])
         yield _Event(
             name, Columns(columns), "gpc", {}, None if prior is None else _log(prior[:count])
@@ -164,8 +202,7 @@ def _table(name: str, columns: Columns, unit: Any) -> _Event:
     for key in (key for key in GROUPINGS if key in columns):
         if len(np.unique(np.asarray(columns.table[key]))) > 1:
             raise UserError(f"its column {key} names several events; give each a file of its own")
-    weight = columns.first("weights", "weight")
-    return _Event(name, columns, unit and text(unit).lower(), {}, log_prior, weight)
+    return _Event(name, columns, unit and text(unit).lower(), {}, log_prior)
 
 
 def _log(density: Array) -> Array:
@@ -192,20 +229,42 @@ def _draws(event: _Event, options: Options) -> Draws:
             "the unit of its distances is not stated; give --distance-unit Mpc or Gpc, "
             "or if these are injections, --total-generated"
         )
-    given = [x for x in (mass_1, mass_2, distance, event.log_prior, event.weight) if x is not None]
+    log_weight = log_weights(columns)
+    given = [x for x in (mass_1, mass_2, distance, event.log_prior, log_weight) if x is not None]
     if any(np.shape(column) != (distance.size,) for column in given):
         raise UserError("its samples must be columns of one length; give each event its own table")
     draws = Draws(mass_1, mass_2, distance / PER_GPC[unit], np.zeros(len(distance)))
     _check(draws)
+    _check_unit(draws)
     log_prior = _log_prior(event, draws, options)
     log_prior = log_prior + np.log(PER_GPC[unit]) * (event.log_prior is not None)
     draws = draws._replace(log_density=log_prior)
-    if event.weight is not None:
-        weight = event.weight[kept := event.weight != 0]
-        draws = Draws(*(column[kept] for column in draws))
-        draws = draws._replace(log_density=draws.log_density - _log(weight / weight.mean()))
+    if log_weight is not None:
+        draws = _weighted(draws, log_weight)
     _check(draws)
     return draws
+
+
+def _weighted(draws: Draws, log_weight: Array) -> Draws:
+    """Divide the prior by the weights, scaled to a mean of 1.
+
+    The likelihood averages rate / prior over the samples, so this makes it the weighted average.
+    """
+    kept = log_weight - log_weight.max() > _LEAST_LOG_WEIGHT
+    draws, log_weight = Draws(*(column[kept] for column in draws)), log_weight[kept]
+    log_mean = logsumexp(log_weight) - np.log(len(log_weight))
+    return draws._replace(log_density=draws.log_density - (log_weight - log_mean))
+
+
+def _check_unit(draws: Draws) -> None:
+    mass_1, mass_2, distance, _ = draws
+    advice = "correct --distance-unit, or the file"
+    if seem_in_mpc(mass_2, distance):
+        median = np.median(distance)
+        raise UserError(f"its distance of {median:.4g} Gpc must be in Mpc; {advice}")
+    if seem_in_gpc(mass_1, distance):
+        median = 1000 * np.median(distance)
+        raise UserError(f"its distance of {median:.4g} Mpc must be in Gpc; {advice}")
 
 
 def _check(draws: Draws) -> None:
@@ -219,7 +278,7 @@ def _log_prior(event: _Event, draws: Draws, options: Options) -> Array:
         if option:
             raise UserError("it has its own prior for each sample; leave out --prior")
         return event.log_prior
-    if option and stated and not option.is_like(stated) and not options.is_alone:
+    if option and stated and not options.is_alone and not option.is_like(stated):
         raise UserError(f"its prior is {stated.kind}, unlike --prior; import it apart, and merge")
     of_distance = (option or stated) if options.is_alone else (stated or option)
     of_masses = pe_priors.log_mass_prior(event.priors, *draws[:2])

@@ -9,10 +9,11 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.errors import UserError
-from sirenmdc.exchange.containers import Columns, Tree, attribute
-from sirenmdc.exchange.pe_priors import COSMOLOGIES
-from sirenmdc.io.catalogs import Draws, first_fault
+from sirenmdc.exchange.containers import Columns, Tree, about, attribute
+from sirenmdc.exchange.cosmologies import PLANCK15_LAL
+from sirenmdc.io.catalogs import Draws, first_fault, seem_in_gpc
 from sirenmdc.io.hdf5 import text
+from sirenmdc.io.weights import log_weights
 from sirenmdc.models.cosmology import Cosmology
 from sirenmdc.models.expansion import FlatLCDM
 
@@ -50,9 +51,9 @@ def read_injections(path: Path, tree: Tree, options: Options) -> Found | None:
     used = ["snr_cut"]
     searched = options._replace(far=options.far or FAR, snr_threshold=options.snr_threshold or SNR)
     if "injections" in tree and "sampling_pdf" in Columns(tree["injections"]):
-        found, used = _o3(tree, searched), ["far", "snr_threshold"]
+        found, used = _o3(path, tree, searched), ["far", "snr_threshold"]
     elif "events" in tree and any(k.startswith("lnpdraw") for k in Columns(tree["events"])):
-        found, used = _o4(tree, searched), ["far", "snr_threshold"]
+        found, used = _o4(path, tree, searched), ["far", "snr_threshold"]
     elif "log_p_draw_nospin" in tree:
         found, used = _chimera(path, tree, options), ["snr_cut", "frame"]
     elif "m1d" in tree:
@@ -62,7 +63,8 @@ def read_injections(path: Path, tree: Tree, options: Options) -> Found | None:
     elif "prior" in tree and (total := _scalar("ntotal", tree) or options.total_generated):
         columns = Columns(tree)  # icarogw's arguments
         distance, density = columns["luminosity_distance"] / 1000, 1000 * columns["prior"]
-        draws = Draws(columns["mass_1"], columns["mass_2"], distance, np.log(density))
+        log_density = np.log(density) - _log_weight(path, columns)
+        draws = Draws(columns["mass_1"], columns["mass_2"], distance, log_density)
         found = Found(draws, total, _scalar("Tobs", tree))
     else:
         return None
@@ -74,17 +76,26 @@ def read_injections(path: Path, tree: Tree, options: Options) -> Found | None:
         raise UserError(f"{path}: no injection was found; raise --far, or lower --snr-threshold")
     if fault := first_fault(found.draws):
         raise UserError(f"{path}: found injection {fault[0]} has {fault[1]}; mend or remove it")
+    if seem_in_gpc(found.draws.mass_1_det, found.draws.luminosity_distance):
+        raise UserError(f"{path}: its distances must be in Gpc, where Mpc are due; convert them")
     return found
 
 
-def _o3(tree: Tree, options: Any) -> Found:
+def _log_weight(path: Path, columns: Columns) -> Array:
+    """An injection of weight w counts as w of them, so its density is divided by w."""
+    with about(path):
+        log_weight = log_weights(columns)
+    return 0.0 if log_weight is None else log_weight
+
+
+def _o3(path: Path, tree: Tree, options: Any) -> Found:
     group = tree["injections"]
     columns = Columns(group)
     passed = _passed([1 / options.far < columns[k] for k in columns if k.startswith("ifar")])
     if "name" in columns:  # O1 and O2 have no searches' results.
         is_searched = np.char.lower(np.asarray(group["name"]).astype("S")) == b"o3"
         passed = np.where(is_searched, passed, columns["optimal_snr_net"] > options.snr_threshold)
-    log_density = np.log(columns["sampling_pdf"]) - np.log(columns.get("mixture_weight", 1))
+    log_density = np.log(columns["sampling_pdf"]) - _log_weight(path, columns)
     for spin in "12":
         magnitude = _magnitude(columns, spin)
         most = attribute(f"max_spin{spin}", group, tree) or _most(magnitude, (0.4, 0.998))
@@ -95,7 +106,7 @@ def _o3(tree: Tree, options: Any) -> Found:
     return Found(draws, attribute("total_generated", group, tree), _years(group, tree))
 
 
-def _o4(tree: Tree, options: Any) -> Found:
+def _o4(path: Path, tree: Tree, options: Any) -> Found:
     """Its spins are reweighted to those of the events' priors: isotropic, with even magnitudes."""
     columns = Columns(tree["events"])
     tests = [columns[k] < options.far for k in columns if re.search(r"(^|_)far(_|$)", k)]
@@ -106,7 +117,7 @@ def _o4(tree: Tree, options: Any) -> Found:
         spins = r"lnpdraw_spin[12]_(magnitude|polar_angle|azimuthal_angle)"
         terms = [f"lnpdraw_{name}" for name in _FACTORS]
         terms += [name for name in columns if re.fullmatch(spins, name)]
-    log_density = sum(columns[name] for name in terms) - np.log(columns.get("weights", 1))
+    log_density = sum(columns[name] for name in terms) - _log_weight(path, columns)
     variables = " ".join(terms)
     for spin in (spin for spin in "12" if f"spin{spin}" in variables):
         magnitude = _magnitude(columns, spin)
@@ -131,6 +142,7 @@ def _chimera(path: Path, tree: Tree, options: Options) -> Found:
             "in the detector's; give --frame source or --frame detector"
         )
     z, distance, log_density = columns["z"], columns["dL"], columns["log_p_draw_nospin"]
+    log_density = log_density - _log_weight(path, columns)
     if text(frame) == "source":
         log_density = log_density - np.log((1 + z) ** 2 * _slope(z, distance))
     draws = Draws(columns["m1src"] * (1 + z), columns["m2src"] * (1 + z), distance, log_density)
@@ -170,7 +182,7 @@ def _in_detector_frame(
     if in_mpc in columns:
         distance = columns[in_mpc][kept] / 1000
     else:
-        distance = COSMOLOGIES["planck15_lal"].luminosity_distance(z)
+        distance = PLANCK15_LAL.luminosity_distance(z)
     slope = columns.first("dluminosity_distance_dredshift")
     slope = _slope(z, distance) if slope is None else slope[kept] / 1000
     masses = (columns[f"mass{index}_source"][kept] * (1 + z) for index in "12")

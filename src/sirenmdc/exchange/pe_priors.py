@@ -9,24 +9,21 @@ import numpy as np
 from sirenmdc.arrays import Array
 from sirenmdc.errors import UserError
 from sirenmdc.exchange.containers import as_text
-from sirenmdc.models.cosmology import Cosmology
-from sirenmdc.models.expansion import FlatLCDM
+from sirenmdc.exchange.cosmologies import NAMES, StatedCosmology, read_number
 
-COSMOLOGIES = {
-    "planck15": Cosmology(FlatLCDM(67.74, 0.3089)),
-    "planck15_lal": Cosmology(FlatLCDM(67.9, 0.3065)),
-    "planck18": Cosmology(FlatLCDM(67.66, 0.3111)),
-}
-"""Planck's massive neutrino counts as matter here, which is right to 0.03% in distance to z = 3."""
-_NEUTRINO = 0.0014
-_NUMBER = r"\s*=\s*(?:np\.float64\(|<Quantity )?([-+]?[\d.]+(?:[eE][-+]?\d+)?)"
 _BY_OPTION = {
     "dl2": ("PowerLaw", 2.0),
     "flat": ("Uniform", 0.0),
     "source-frame": ("UniformSourceFrame", 0.0),
     "comoving-volume": ("UniformComovingVolume", 0.0),
 }
-ADVICE = "give --prior dl2, flat, source-frame or comoving-volume"
+ADVICE = (
+    "give --prior source-frame (the LVK's from O4 on), dl2 (theirs up to O3), "
+    "flat or comoving-volume"
+)
+_BY_VOLUME = ("UniformSourceFrame", "UniformComovingVolume")
+_SAME_TO = 2e-3
+"""Two priors are alike if their logs differ by a constant to within this."""
 
 
 class Stated(NamedTuple):
@@ -34,21 +31,24 @@ class Stated(NamedTuple):
 
     kind: str
     power: float = 0.0
-    cosmology: Cosmology | None = COSMOLOGIES["planck15"]  # None if it is not one that we know
+    cosmology: StatedCosmology = StatedCosmology()
 
     def is_like(self, other: "Stated") -> bool:
-        first, second = (one.cosmology and tuple(one.cosmology.expansion) for one in (self, other))
-        return self[:2] == other[:2] and first == second
+        """Compare two priors on the distance, however their cosmologies are written."""
+        if self == other or self[:2] != other[:2] or self.kind not in _BY_VOLUME:
+            return self[:2] == other[:2]
+        first, second = (log_distance_prior(one, np.geomspace(0.01, 20)) for one in (self, other))
+        return bool(np.ptp(first - second) < _SAME_TO)
 
     @classmethod
     def from_option(cls, option: str) -> "Stated":
         kind, _, cosmology = option.strip().lower().partition(":")
-        if kind not in _BY_OPTION or (cosmology or "planck15") not in COSMOLOGIES:
+        if kind not in _BY_OPTION or (cosmology and cosmology not in map(str.lower, NAMES)):
             raise UserError(
-                f"--prior {option} is unknown; {ADVICE}, the last two perhaps with "
-                f":{' or :'.join(COSMOLOGIES)}"
+                f"--prior {option} is unknown; {ADVICE}, the first and the last perhaps with "
+                f":{' or :'.join(NAMES)}"
             )
-        return cls(*_BY_OPTION[kind], COSMOLOGIES[cosmology or "planck15"])
+        return cls(*_BY_OPTION[kind], StatedCosmology(cosmology or "Planck15"))
 
     @classmethod
     def from_file(cls, prior: Any) -> "Stated":
@@ -56,40 +56,24 @@ class Stated(NamedTuple):
         if isinstance(prior, Mapping):
             options = prior.get("kwargs", {})
             power = options.get("alpha", 0) if prior["__name__"] == "PowerLaw" else 0
-            return cls(prior["__name__"], float(power), _cosmology(options.get("cosmology")))
+            cosmology = StatedCosmology.from_json(options.get("cosmology"))
+            return cls(prior["__name__"], float(power), cosmology)
         call = as_text(prior)
         kind = call.partition("(")[0].rpartition(".")[2].strip()
-        power = _numbers(call).get("alpha", np.nan) if kind == "PowerLaw" else 0.0
-        named = re.search(r"""cosmology=['"](\w+)['"]""", call)
-        spelt = _numbers(call) | {"m_nu": 0.06 * bool(re.search(r"m_nu=[^\]]*0\.06", call))}
-        return cls(kind, power, _cosmology(named[1] if named else spelt if "H0" in spelt else None))
-
-
-def _numbers(call: str) -> dict[str, float]:
-    return {name: float(value) for name, value in re.findall(rf"\b(alpha|H0|Om0){_NUMBER}", call)}
-
-
-def _cosmology(given: Any) -> Cosmology | None:
-    if not isinstance(given, Mapping):
-        return COSMOLOGIES.get(str(given or "planck15").lower())
-    H0, Om0 = (v["value"] if isinstance(v := given[k], Mapping) else v for k in ("H0", "Om0"))
-    return Cosmology(
-        FlatLCDM(float(H0), float(Om0) + _NEUTRINO * ("0.06" in str(given.get("m_nu"))))
-    )
+        power = (*read_number("alpha", call), np.nan)[0] if kind == "PowerLaw" else 0.0
+        _, *after = re.split(r"\bcosmology\s*=", call, maxsplit=1)
+        return cls(kind, power, *map(StatedCosmology.from_text, after))
 
 
 def log_distance_prior(prior: Stated, distance: Array) -> Array:
     if prior.kind in ("PowerLaw", "Uniform", "LogUniform") and np.isfinite(prior.power):
         return _power(prior) * np.log(distance)
-    if prior.kind not in ("UniformSourceFrame", "UniformComovingVolume") or not prior.cosmology:
+    if prior.kind not in _BY_VOLUME:
         raise UserError(
             f"its prior on the distance, {prior.kind!r}, is not one that we know; {ADVICE}"
         )
-    z = prior.cosmology.redshift(distance)
-    density = prior.cosmology.volume_element(z, distance) / prior.cosmology.distance_slope(
-        z, distance
-    )
-    return np.log(density) - np.log1p(z) * (prior.kind == "UniformSourceFrame")
+    log_density, z = prior.cosmology.log_volume_density(distance)
+    return log_density - np.log1p(z) * (prior.kind == "UniformSourceFrame")
 
 
 def log_mass_prior(priors: Mapping[str, Stated], mass_1: Array, mass_2: Array) -> Array | None:
@@ -117,6 +101,14 @@ def log_mass_prior(priors: Mapping[str, Stated], mass_1: Array, mass_2: Array) -
     result = np.log(jacobians[pair]) + sum(powers[k] * np.log(values[k]) for k in pair)
     is_in_components = "mass_ratio" in drawn and "InComponents" in drawn["mass_ratio"].kind
     return result + 0.4 * np.log1p(q) * is_in_components
+
+
+def are_alike(first: Mapping[str, Stated], second: Mapping[str, Stated]) -> bool:
+    """Say whether two analyses have one prior on the masses and the distance, bounds aside."""
+    masses = np.array([10.0, 30.0, 80.0, 80.0]), np.array([9.0, 10.0, 20.0, 70.0])
+    one, other = (log_mass_prior(priors, *masses) for priors in (first, second))
+    is_same_in_mass = one is not None and other is not None and np.ptp(one - other) < _SAME_TO
+    return is_same_in_mass and first["luminosity_distance"].is_like(second["luminosity_distance"])
 
 
 def _power(prior: Stated) -> float:

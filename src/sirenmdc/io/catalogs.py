@@ -69,10 +69,35 @@ def first_fault(draws: Draws) -> tuple[int, str] | None:
         yield "mass_2_det above mass_1_det", draws.mass_2_det <= draws.mass_1_det
 
     fault = next(((int(good.argmin()), cause) for cause, good in checks() if not good.all()), None)
-    # Beyond 20 Gpc, 1 + z is about (dL / 7 Gpc)^0.88. Few mergers are below a solar mass.
     step = max(1, len(draws.log_density) // 1000)
     _, mass, distance, _ = (column[::step] for column in draws)
-    if not fault and (far := (distance > 20) & (mass < (distance / 7) ** 0.88)).mean() > 0.5:
+    if not fault and (far := _is_too_far(mass, distance)).mean() > 0.5:
         row = int(far.argmax())
         return row * step, f"a distance of {distance[row]:.4g} Gpc, which must be in Mpc"
     return fault
+
+
+def _is_too_far(mass_2_det: Array, distance: Array, lightest: Array = 1.0) -> Array:
+    """Say where a distance in Gpc implies a source-frame mass below that of nearly all mergers.
+
+    Beyond 20 Gpc, 1 + z is about (dL / 7 Gpc)^0.88.
+    """
+    return (distance > 20) & (mass_2_det < lightest * (distance / 7) ** 0.88)
+
+
+def seem_in_mpc(mass_2_det: Array, distance: Array) -> bool:
+    """Say whether most of these distances, stated to be in Gpc, make sense only in Mpc.
+
+    Beyond 200 Gpc (z = 18) even three solar masses are too light, and beyond 2,500 (z = 190) any.
+    """
+    lightest = np.where(distance > 200, 3.0, 1.0)
+    return bool(np.mean(_is_too_far(mass_2_det, distance, lightest) | (distance > 2500)) > 0.5)
+
+
+def seem_in_gpc(mass_1_det: Array, distance: Array) -> bool:
+    """Say whether most of these distances, converted from Mpc to Gpc, were in Gpc already.
+
+    At the measured rates, neutron stars merge within 10 Mpc, and black holes within 50 Mpc, about
+    once a century or less.
+    """
+    return bool(np.mean(distance < np.where(mass_1_det > 5, 0.05, 0.01)) > 0.5)

@@ -9,12 +9,20 @@ import numpy as np
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.catalogs import COORDINATES
+from sirenmdc.io.weights import WEIGHT_NAMES
 
 
 def columns(path: Path, file: h5py.File, names: Sequence[str]) -> list[h5py.Dataset]:
     columns = [file[name] for name in names]
     if any(column.shape != (columns[0].size,) for column in columns):
         raise UserError(f"{path}: {', '.join(names)} must be columns of one length")
+    if any(column.dtype.kind not in "fiu" for column in columns):
+        raise UserError(f"{path}: {', '.join(names)} must hold numbers")
+    for name in (name for name in file if name.lower() in WEIGHT_NAMES):
+        raise UserError(
+            f"{path}: this format has no place for {name}; divide the density by the weights, "
+            "and remove them"
+        )
     for name in COORDINATES:
         unit = hdf5.text(file[name].attrs.get("unit", hdf5.UNITS[name]))
         if unit != hdf5.UNITS[name]:

@@ -1,11 +1,11 @@
 """JSON and YAML from outside, read within limits so that no small file exhausts the machine."""
 
 import json
+from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError, events
-
 from sirenmdc.errors import UserError
+from sirenmdc.io.files import existing
 
 MAX_DEPTH = 50
 """Levels of lists and mappings. A config has 5, and a bilby result about 10."""
@@ -35,8 +35,16 @@ def _nested(values: Any) -> list[Any]:
     return [value for value in values if isinstance(value, dict | list)]
 
 
+def read_yaml(path: Path) -> Any:
+    """Return the value of a YAML file, reading no more of it than the limit."""
+    with existing(path).open("rb") as file:
+        return parse_yaml(file.read(MAX_YAML_BYTES + 1), path)
+
+
 def parse_yaml(text: bytes | str, origin: object) -> Any:
     """Return the value of a YAML document. `origin` names the document in a refusal."""
+    from ruamel.yaml import YAML, YAMLError
+
     if len(text) > MAX_YAML_BYTES:
         raise UserError(f"{origin} is over {MAX_YAML_BYTES // 1000} kB of YAML; check the path")
     try:
@@ -59,6 +67,8 @@ def _check_expanded_size(text: bytes | str, origin: object) -> None:
 
     An alias or a merge key repeats an earlier value, so a few lines can stand for billions.
     """
+    from ruamel.yaml import YAML, events
+
     count = 0
     anchors: dict[str | None, tuple[int, int]] = {}  # the number of values and levels of each
     unfinished: list[tuple[str | None, int]] = []  # each open collection's anchor and first count

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import h5py
+import numpy as np
 
 from sirenmdc import __version__
 from sirenmdc.arrays import Array
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import existing, replacing
+from sirenmdc.io.limits import check_hdf5
 
 FORMAT_VERSION = 1
 UNITS = {
@@ -54,19 +56,30 @@ def reading(source: Path | bytes, kind: str, called: str = "") -> Iterator[h5py.
     name = source if isinstance(source, Path) else called or f"the {kind} file"
     try:
         with h5py.File(existing(source) if isinstance(source, Path) else BytesIO(source)) as file:
-            if (found := text(file.attrs.get("kind", "unknown"))) != kind:
+            if (found := str(text(file.attrs.get("kind", "unknown")))) != kind:
                 raise UserError(f"{name}: its kind is {found!r}; give a file of kind {kind!r}")
-            if (version := file.attrs["format_version"]) != FORMAT_VERSION:
+            if np.ravel(version := file.attrs["format_version"]).tolist() != [FORMAT_VERSION]:
                 raise UserError(f"{name}: format version {version} is unknown; upgrade sirenmdc")
             if isinstance(source, bytes):
                 _check_self_contained(file, len(source), name)
+            check_hdf5(
+                file, len(source) if isinstance(source, bytes) else source.stat().st_size, name
+            )
             yield file
     except KeyError as error:
         raise UserError(f"{name} lacks part of the {kind} format: {error.args[0]}") from error
     except (PermissionError, BlockingIOError):
         raise
+    except MemoryError:
+        raise UserError(f"{name} does not fit in memory; split it, or allow more") from None
     except OSError as error:
         raise UserError(f"{name} is truncated or not HDF5; restore it, or make it again") from error
+
+
+def check(path: Path, kind: str) -> None:
+    """Refuse a file of another kind or past a limit, before the slow start of the work on it."""
+    with reading(path, kind):
+        pass
 
 
 def _check_self_contained(file: h5py.File, size: int, name: Path | str) -> None:

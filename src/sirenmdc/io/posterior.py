@@ -1,12 +1,13 @@
 """The `posterior` file: what a fit found, and how far it can be trusted."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sirenmdc.arrays import Array
 from sirenmdc.io import hdf5
+from sirenmdc.io.documents import parse_json
+from sirenmdc.io.limits import check_posterior_size
 
 _GROUPS = ("samples", "diagnostics", "events", "predictive", "curves")
 
@@ -45,7 +46,7 @@ class Posterior(NamedTuple):
     @property
     def model(self) -> dict[str, str]:
         """The names of its model's parts; those that are missing are the standard ones."""
-        return json.loads(self.attributes.get("model", "{}"))
+        return parse_json(self.attributes.get("model", "{}"), "a posterior's model")
 
     def write(self, path: Path) -> None:
         with hdf5.writing(path, "posterior", self.attributes) as file:
@@ -56,6 +57,8 @@ class Posterior(NamedTuple):
     def read(cls, source: Path | str | bytes, called: str = "") -> "Posterior":
         source = Path(source) if isinstance(source, str) else source
         with hdf5.reading(source, "posterior", called) as file:
+            for column in file["samples"].values():
+                check_posterior_size(column.size, called or file.filename)
             groups = file["samples"], file["diagnostics"], *(file.get(k, {}) for k in _GROUPS[2:])
             samples, diagnostics, events, predictive, curves = (
                 {name: dataset[()] for name, dataset in group.items()} for group in groups

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,10 @@ import pandas as pd
 from sirenmdc.arrays import Array
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import existing, replacing
+from sirenmdc.io.headers import Header, best_header, is_comment, is_row_of_numbers, key
+from sirenmdc.io.weights import LOG_WEIGHTS
 
 MAX_BYTES = 500_000_000
-_SEPARATORS = ",;\t| "
 
 
 class Table:
@@ -27,19 +28,19 @@ class Table:
             raise UserError(f"{path} is larger than {MAX_BYTES // 10**6} MB; split it")
         self.path = path
         try:
-            lines = path.read_text(encoding="utf-8-sig").splitlines()
-            wanted = _most_named(lines, wanted) or wanted if some else wanted
-            start, self._separator, header = self._find_header(lines, wanted)
-            reader = csv.reader(
-                lines[start + 1 :], delimiter=self._separator, skipinitialspace=True
-            )
-            rows = {
-                n: row for n, row in enumerate(reader, start + 2) if not _is_filler(row, header)
-            }
+            # Files joined by `cat` keep a byte-order mark at the start of each.
+            lines = path.read_text(encoding="utf-8").replace("\ufeff", "").split("\n")
+            self._header = best_header(lines, wanted)
+            named = self._header.among(wanted)
+            if not named or (len(named) < len(wanted) and not some):
+                missing = [name for name in wanted if name not in named]
+                raise UserError(f"{path} has no column named {', '.join(missing[:20])}; add it")
+            rows = self._rows(self._without_remarks(lines, named))
         except (UnicodeDecodeError, csv.Error) as error:
             raise UserError(f"{path} is not CSV in UTF-8; save it as that") from error
         if not rows:
             raise UserError(f"{path} has no rows under its header; add some")
+        header = self._header.names
         for line, row in rows.items():
             if len(row) < len(header) or any(cell.strip() for cell in row[len(header) :]):
                 raise UserError(
@@ -48,7 +49,7 @@ class Table:
                 )
         cells = [row[: len(header)] for row in rows.values()]
         self._cells = pd.DataFrame(cells, index=list(rows), columns=header)
-        self.numbers = {name: self._parse(name) for name in wanted}
+        self.numbers = {name: self._parse(name) for name in named}
 
     def require(self, good: Array, rule: str) -> None:
         if not np.all(good):
@@ -68,53 +69,56 @@ class Table:
         with replacing(path) as partial:
             pd.concat(frames, axis=1).to_csv(partial, index=False)
 
-    def _find_header(self, lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
-        missing = list(wanted)
-        # From the bottom, since a title can name the columns too.
-        for start, separator, header in _possible_headers(lines):
-            absent = [name for name in wanted if _key(name) not in map(_key, header)]
-            if not absent:
-                while not header[-1]:
-                    header.pop()
-                return start, separator, header
-            missing = min(missing, absent, key=len)
-        raise UserError(f"{self.path} has no column named {', '.join(missing[:20])}; add it")
+    def _without_remarks(self, lines: list[str], named: list[str]) -> list[str]:
+        """Return the lines with the titles, the comments and each copy of the header emptied."""
+        header, kept = self._header, list[str]()
+        probe = key(named[0]).partition("_")[0]  # Only a line that holds this can be a header.
+        for line, text in enumerate(lines):
+            is_remark = line <= header.line or is_comment(text)
+            if line < header.line and is_row_of_numbers(text, header.separator):
+                raise UserError(
+                    f"{self.path}, line {line + 1}: a row lies above the header on line "
+                    f"{header.line + 1}; give one header at the top, for all the rows"
+                )
+            if line > header.line and probe in text.lower():
+                other = Header.of(line, text, header.separator)
+                is_alike = len(other.names) == len(header.names) and other.among(named) == named
+                if is_alike and other.keys != header.keys and any(kept):
+                    raise UserError(
+                        f"{self.path}, line {line + 1}: a second header differs from the first; "
+                        "give all the rows the same columns, in one order"
+                    )
+                is_remark |= other.keys == header.keys
+            kept.append("" if is_remark else text)
+        return kept
+
+    def _rows(self, lines: list[str]) -> dict[int, list[str]]:
+        """Return the cells of each row that is not empty, by its line counted from 1."""
+        separator, rows, line = self._header.separator, {}, 1
+        # The added line comes back as a row of its own unless an open quote swallows it.
+        reader = csv.reader([*lines, ""], delimiter=separator, skipinitialspace=True)
+        for row in reader:
+            if row and reader.line_num > len(lines):
+                raise UserError(f"{self.path}, line {line}: a quote is never closed; close it")
+            if "".join(row).strip():
+                rows[line] = row
+            line = reader.line_num + 1
+        return rows
 
     def _named(self, *names: str) -> Array:
-        return self._cells.columns.map(_key).isin(map(_key, names))
+        return self._cells.columns.map(key).isin(map(key, names))
 
     def _parse(self, name: str) -> Array:
         cells = self._cells.loc[:, self._named(name)].squeeze(axis=1)
         if cells.ndim > 1:
             raise UserError(f"{self.path} has two columns named {name}; remove one")
         plain = cells.str.strip().str.replace("\N{MINUS SIGN}", "-")
-        if self._separator == ";":  # The mark of a spreadsheet that writes decimal commas.
+        if self._header.separator == ";":  # The mark of a spreadsheet that writes decimal commas.
             plain = plain.str.replace(",", ".")
         values = pd.to_numeric(plain, errors="coerce").to_numpy(float)
-        good = np.isfinite(values)
+        good = np.isfinite(values) | ((values == -np.inf) & (key(name) in LOG_WEIGHTS))
         self.require(good, f"{name} is {cells.iloc[good.argmin()]!r}; write a plain number")
         return values
-
-
-def _possible_headers(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
-    for start, line in reversed(list(enumerate(lines[:100]))):
-        for separator in _SEPARATORS:
-            cells = csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)
-            yield start, separator, [cell.strip() for cell in next(cells)]
-
-
-def _most_named(lines: list[str], names: Sequence[str]) -> list[str]:
-    headers = (set(map(_key, header)) for *_, header in _possible_headers(lines))
-    return max(([k for k in names if _key(k) in header] for header in headers), key=len, default=[])
-
-
-def _key(name: str) -> str:
-    return name.lower().replace(" ", "_")
-
-
-def _is_filler(row: list[str], header: list[str]) -> bool:
-    """An empty row or a comment. A full row is neither, even if it starts with #VALUE!."""
-    return not "".join(row).strip() or (row[0].startswith("#") and len(row) < len(header))
 
 
 def _inert(cell: str) -> str:

@@ -136,10 +136,7 @@ def submit(
         if spelt.lower() not in proper:
             raise UserError(f"--fixed {spelt}: choose from {', '.join(KNOWN_PARAMETERS)}")
         values[proper[spelt.lower()]] = value
-    samples = read_hyperposterior(path, KNOWN_PARAMETERS, renames, values)
-    table = np.array(list(samples.values()))
-    if table.shape[1] < MIN_SAMPLES or not np.ptp(table, axis=1).any():
-        raise UserError(f"{path} has under {MIN_SAMPLES} effective samples; sample for longer")
+    samples = read_hyperposterior(path, KNOWN_PARAMETERS, renames, values, MIN_SAMPLES)
     entry = make_entry(samples, challenge, cut, int(np.sum(snr > cut)), team, method)
     entry.attributes["inputs"] = {"posterior": sha256(path)}
     entry.write(output)
