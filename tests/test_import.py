@@ -272,4 +272,7 @@ def test_catalogues_imported_apart_can_be_merged(cli, imported, data, tmp_path):
         "unlike --prior"
     )
     first = imported(files[0], "--label", "c01:test").rename(tmp_path / "first.h5")
-    assert EventsFile(imported(first, files[1])).names == ["pesummary", "bilby-plain"]
+    assert cli("import", first, files[1], "--out", tmp_path / "x").is_refusal("same event twice")
+    (second := tmp_path / "second.csv").write_text(TABLE)
+    merged = imported(first, second, "--prior=dl2", "--distance-unit=Mpc")
+    assert EventsFile(merged).names == ["pesummary", "second"]

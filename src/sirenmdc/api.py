@@ -12,9 +12,9 @@ from sirenmdc.choices import Method
 from sirenmdc.errors import UserError
 from sirenmdc.io import catalogs
 from sirenmdc.io.catalogs import Draws, Events, Injections
+from sirenmdc.io.consistency import check_distinct, check_pair, numbered
 from sirenmdc.io.events import EventsFile
 from sirenmdc.io.injections import read_injections
-from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.component import parameter, smooth_vector, vector
 from sirenmdc.models.expansion import Expansion, FlatLCDM
 from sirenmdc.models.mass import Mass, SmoothedMass
@@ -25,6 +25,7 @@ from sirenmdc.models.propagation import Propagation
 from sirenmdc.models.rate import Madau, Rate
 from sirenmdc.models.registry import STANDARD, Model
 from sirenmdc.models.splines import Spline
+from sirenmdc.report.results import Posterior
 
 if TYPE_CHECKING:
     from sirenmdc.inference.likelihood.mc import Estimate
@@ -70,6 +71,7 @@ class Likelihood:
             self.method, self.model, self.names = method, model, model.names
         except ValueError as error:
             raise UserError(str(error)) from None
+        self._event_names = getattr(events, "names", None) or numbered(len(events.offsets) - 1)
         self._full = ESTIMATORS[method].of(events, injections, model=model, memory_gb=memory_gb)
 
     @classmethod
@@ -79,6 +81,7 @@ class Likelihood:
     ) -> "Likelihood":  # fmt: skip
         stored = EventsFile(Path(events))
         found = read_injections(Path(injections), stored.snr_cut)
+        check_pair(stored, Path(injections))
         return cls(stored, found, method, model, memory_gb)
 
     @classmethod
@@ -92,6 +95,7 @@ class Likelihood:
         found = _draws(injections, "log_draw_density", "the injections")
         if not (samples and total_generated >= len(found[0]) and 0 < observing_time_yr < np.inf):
             raise UserError("give some events, a positive time, and no fewer generated than found")
+        check_distinct(samples, numbered(len(samples)))
         offsets = np.cumsum([0, *(len(one[0]) for one in samples)])
         whole = Events(Draws(*np.hstack(samples)), offsets, observing_time_yr, 0.0)
         return cls(whole, Injections(found, total_generated), method, model)
@@ -120,15 +124,14 @@ class Likelihood:
         from sirenmdc.config.fits import FitSettings
         from sirenmdc.inference.checkpoints import Run
         from sirenmdc.inference.target import FitError
-        from sirenmdc.pipeline.steps.fit import assessed_fit
+        from sirenmdc.pipeline.steps.fit import assessed_fit, attributes_in_memory
 
         settings = FitSettings.given(self.method, self.model, dict(priors), options, seed)
         try:
-            posterior = assessed_fit(self._full, settings, Run.start(seed))
+            posterior = assessed_fit(self._full, settings, Run.start(seed), self._event_names)
         except (FitError, np.linalg.LinAlgError) as error:
             raise UserError(f"the fit failed: {error}") from None
-        attributes = {"method": self.method, "sampler": settings.sampler, "converged": True}
-        return posterior._replace(attributes=attributes)
+        return Posterior(*posterior._replace(attributes=attributes_in_memory(settings)))
 
     def _rows(self, points: Points) -> tuple[Array, bool]:
         if hasattr(points, "keys"):

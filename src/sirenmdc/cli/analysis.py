@@ -46,6 +46,7 @@ def loglike(
     import numpy as np
 
     from sirenmdc.config.loading import load_or_default
+    from sirenmdc.io.consistency import check_pair
     from sirenmdc.io.events import EventsFile
     from sirenmdc.io.injections import read_injections
     from sirenmdc.io.tables import Table
@@ -63,6 +64,7 @@ def loglike(
         table.require((values >= low) & (values <= high), f"keep {name} in {low:g} to {high:g}")
     catalogue = EventsFile(events)
     found = read_injections(injections, catalogue.snr_cut)
+    check_pair(catalogue, injections)
 
     share_machine()
     from sirenmdc.inference.likelihood.estimators import ESTIMATORS
@@ -84,7 +86,7 @@ def fit(
     ] = None,
     variant: Annotated[str | None, Option(metavar="NAME", help="One of the config's.")] = None,
 ) -> None:
-    """Sample the posterior of the hyperparameters. Run it again to resume."""
+    """Sample the hyperparameters, and print the results. Run it again to resume."""
     from sirenmdc.config.loading import load_or_default
     from sirenmdc.io import hdf5
 
@@ -97,6 +99,7 @@ def fit(
 
     share_machine()
     from sirenmdc.pipeline.steps.fit import fit_or_fail
+    from sirenmdc.report.results import results_text
 
-    fit_or_fail(events, injections, settings, out, variant, loaded.memory_gb)
+    print(results_text(fit_or_fail(events, injections, settings, out, variant, loaded.memory_gb)))
     announce("fit")

@@ -32,6 +32,7 @@ def bench(
     from sirenmdc.blinding.challenge import Layout
     from sirenmdc.config.loading import load_or_default
     from sirenmdc.io.bench import FILE_NAME, Bench
+    from sirenmdc.io.consistency import check_pair
     from sirenmdc.io.events import EventsFile
     from sirenmdc.io.files import existing
     from sirenmdc.io.posterior import Posterior
@@ -47,6 +48,7 @@ def bench(
     fits = [settings.of_fit(name) for name in dict.fromkeys(method or settings.methods)]
     for one in fits:
         one.check_installed()
+    check_pair(EventsFile(counts[most]), injections)
     subject, rows = Subject(counts[most], injections, settings.memory_gb), []
     earlier = []
     if calls_only:

@@ -16,6 +16,7 @@ from sirenmdc.exchange.containers import attribute, opened
 from sirenmdc.exchange.hyperposteriors import read_hyperposterior
 from sirenmdc.io import catalogs
 from sirenmdc.io.catalogs import Draws
+from sirenmdc.io.consistency import check_cut, check_distinct, check_pair, common_network
 from sirenmdc.io.events import EventsFile, write_events
 from sirenmdc.io.files import check_output, replacing, sha256
 from sirenmdc.io.injections import injection_blocks, read_injections, write_injections
@@ -33,7 +34,7 @@ def import_files(
 ) -> str:
     """Any number of files of events, ours too, or one of injections. The result says what."""
     events: dict[str, Draws] = {}
-    inputs, snr_cut = {}, of_injections.snr_cut or 0.0
+    inputs, snr_cut, own = {}, of_injections.snr_cut or 0.0, []
     for path in paths:
         with opened(path, events_in.COLUMNS, events_in.GROUPINGS) as tree:
             inputs[path.name] = sha256(path)
@@ -52,6 +53,7 @@ def import_files(
                 raise UserError(
                     f"{path} has a time of its own; give the whole's as --observing-time"
                 )
+            own += [EventsFile(path)] if is_ours else []
             read = (
                 _own_events(path, snr_cut)
                 if is_ours
@@ -63,10 +65,12 @@ def import_files(
                 events[name] = Draws(*(column.astype(np.float32) for column in draws))
     if not events:
         raise UserError(f"{paths[0]} holds no events; check the path")
+    check_distinct(list(events.values()), list(events))
     counts = np.array([len(draws.log_density) for draws in events.values()])
     header = {
         "observing_time_yr": observing_time_yr or np.nan,
         "snr_cut": snr_cut,
+        "settings": {"network": common_network(own)},
         "inputs": inputs,
     }
     write_events(output, events.values(), counts, list(events), None, header)
@@ -77,6 +81,7 @@ def _own_events(path: Path, snr_cut: float) -> Iterator[tuple[str, Draws]]:
     file = EventsFile(path)
     if file.snr_cut != snr_cut:
         raise UserError(f"{path} was cut at S/N {file.snr_cut:g}; give that as --snr-cut")
+    check_cut(file)
     return ((name, file.part(i, i + 1).samples) for i, name in enumerate(file.names))
 
 
@@ -100,6 +105,7 @@ def export_catalog(events_file: Path, injections_file: Path, pipeline: str, fold
         check_output(folder / name, events_file, injections_file)
     events = EventsFile(events_file)
     injections = read_injections(injections_file, events.snr_cut)
+    check_pair(events, injections_file)
     blocks = injection_blocks(injections_file)
     snr = np.concatenate([snr[snr > events.snr_cut] for _, snr in blocks])
     time = catalogs.observing_time(events.observing_time_yr, injections)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.report.figures import axis_label
-from sirenmdc.report.statistics import Band, Truth, interval, rounded
+from sirenmdc.report.rounding import rounded
+from sirenmdc.report.statistics import Band, Truth, interval
 from sirenmdc.report.story import all_names, free_names
 
 

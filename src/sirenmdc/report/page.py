@@ -21,6 +21,7 @@ from sirenmdc.report.figures import (
 )
 from sirenmdc.report.latex import parameter_table
 from sirenmdc.report.output import save_figure, save_page
+from sirenmdc.report.rounding import rounded
 from sirenmdc.report.statistics import summarise
 from sirenmdc.report.story import Story, all_names, label
 
@@ -93,7 +94,7 @@ def write_report(story: Story, provenance: Provenance, folder: Path) -> Path:
     }
     helpers = {
         "interval": statistics.interval,
-        "rounded": statistics.rounded,
+        "rounded": rounded,
         "band": statistics.Band.of,
     }
     return save_page("report.html", summary, folder, **extras, **helpers)

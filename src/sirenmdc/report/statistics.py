@@ -1,7 +1,6 @@
 """The numbers in a report."""
 
 from collections.abc import Mapping
-from math import floor, log10
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from sirenmdc.models.curves import REDSHIFTS
 from sirenmdc.models.expansion import FlatLCDM
 from sirenmdc.models.parameters import ordered
 from sirenmdc.models.registry import STANDARD
+from sirenmdc.report.rounding import rounded
 from sirenmdc.report.story import Samples, Story, hubble_draws
 
 Truth = Mapping[str, float]
@@ -105,11 +105,6 @@ def summarise(fit: Posterior, story: Story) -> dict[str, Any]:
     parameters = {k: _marginal(fit.samples[k], k, story.compared) for k in ordered(fit.samples)}
     hubble = hubble_figures(hubble_draws(fit), story.true_curves.get("hubble"))
     return entry | hubble | {"parameters": parameters}
-
-
-def rounded(value: float, error: float) -> str:
-    """To the second significant digit of the error."""
-    return f"{value:.{max(0, 1 - floor(log10(error)))}f}" if error > 0 else f"{value:.4g}"
 
 
 def interval(samples: Array) -> tuple[str, str, str]:

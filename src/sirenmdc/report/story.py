@@ -1,5 +1,6 @@
 """All that a report is made from, and the ways in which its parts ask for it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +17,7 @@ from sirenmdc.models.parameters import ordered
 from sirenmdc.models.registry import KNOWN_PARAMETERS, STANDARD, Model
 
 Samples = Mapping[str, Array]
+MOST_IN_A_CORNER = 16
 _ORDER = {method.value: place for place, method in enumerate(Method)}
 
 
@@ -123,6 +125,19 @@ def all_names(fits: Sequence[Posterior]) -> list[str]:
 
 def free_names(samples: Samples) -> list[str]:
     return [name for name in ordered(samples) if np.ptp(np.quantile(samples[name], [0.16, 0.84]))]
+
+
+def leading(names: list[str]) -> list[str]:
+    """Return as many of the ordered names as a corner plot can show.
+
+    The elements of a vector, such as `mass_knot_07`, give way to the other parameters, and are
+    then taken evenly.
+    """
+    elements = [name for name in names if re.search(r"_\d\d+$", name)]
+    others = [name for name in names if name not in elements][:MOST_IN_A_CORNER]
+    room = min(MOST_IN_A_CORNER - len(others), len(elements))
+    kept = {*others, *(elements[i * len(elements) // room] for i in range(room))}
+    return [name for name in names if name in kept]
 
 
 def hubble_draws(fit: Posterior) -> Array:

@@ -41,7 +41,7 @@ def make_catalog(public: Path, cut: float, output: Path, **changes: Any) -> None
         "snr_cut": cut,
         "challenge_id": challenge.id,
         "device": device() if observations.model == "calibrated" else "cpu",
-        "settings": options,
+        "settings": options | {"network": challenge.record.settings.get("network")},
         "inputs": {"observations": challenge.record.files[OBSERVATIONS]},
     }
     progress = tqdm(events(), f"S/N > {cut:g}", len(rows), unit=" events", mininterval=5)

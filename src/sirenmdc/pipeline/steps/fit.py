@@ -3,11 +3,12 @@
 import json
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.linalg import LinAlgError
 from tqdm import tqdm
 
@@ -18,17 +19,21 @@ from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.inference.checkpoints import Run
 from sirenmdc.inference.diagnostics import assessment
+from sirenmdc.inference.diagnostics.coverage import check_coverage
+from sirenmdc.inference.diagnostics.sparse_events import sparse_events
 from sirenmdc.inference.fit import fit
 from sirenmdc.inference.likelihood.blocks import extra_bytes
 from sirenmdc.inference.likelihood.estimators import ESTIMATORS
 from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.target import FitError
+from sirenmdc.io.consistency import check_pair
 from sirenmdc.io.events import EventsFile
 from sirenmdc.io.files import existing, sha256
 from sirenmdc.io.injections import NoneFoundError, read_injections
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.curves import curves
+from sirenmdc.models.registry import STANDARD, Model
 from sirenmdc.pipeline.runtime.devices import device, peak_gb
 
 
@@ -77,6 +82,7 @@ def fit_files(
         }
         try:
             injections = read_injections(injections_file, events.snr_cut)
+            check_pair(events, injections_file)
             estimator = ESTIMATORS[settings.method]
             full = estimator.of(
                 events,
@@ -86,7 +92,7 @@ def fit_files(
             )
             del injections  # The likelihood has its own copy of them.
             attributes["kernel"] = full.kernel
-            posterior = assessed_fit(full, settings, run)
+            posterior = assessed_fit(full, settings, run, events.names)
         except (FitError, NoneFoundError, LinAlgError) as error:
             posterior, attributes["failure"] = Posterior({}, {}, {}, {}, {}), str(error)
     attributes |= {"converged": bool(posterior.samples), "wall_time_s": run.seconds}
@@ -107,20 +113,43 @@ def fit_or_fail(
     return Posterior.read(output)
 
 
+def attributes_in_memory(settings: FitSettings) -> dict[str, Any]:
+    """Return the attributes of a fit made from Python, whose model may be a class in no file."""
+    parts: dict[str, Any] = settings.model._asdict()
+    classes = {k: f"{v.__module__}:{v.__name__}" for k, v in parts.items() if isinstance(v, type)}
+    named = Model(**{part: name for part, name in parts.items() if part not in classes})
+    priors = settings._replace(model=STANDARD).plain()["priors"]
+    return {
+        "method": settings.method,
+        "sampler": settings.sampler,
+        "converged": True,
+        "model": json.dumps(named.public() | classes),
+        "settings": json.dumps({"priors": priors}),
+    }
+
+
 def _key(*parts: Any) -> str:
     return sha256(json.dumps([*parts, __version__]).encode())[:16]
 
 
-def assessed_fit(full: MonteCarlo, settings: FitSettings, run: Run) -> Posterior:
-    """All but the attributes."""
+def assessed_fit(
+    full: MonteCarlo, settings: FitSettings, run: Run, names: Sequence[str]
+) -> Posterior:
+    """Fit the events of these names, and check the result. It lacks only its attributes."""
     settings.check_installed()
-    points, diagnostics, _ = result = fit(full, settings, run)
-    model = settings.model
+    result = fit(full, settings, run)
+    points, diagnostics, model = result.points, result.diagnostics, settings.model
+    check_coverage(result.compressed.events, full.injections, model, points, names)
     diagnostics["likelihood_calls"] = run.calls
     diagnostics |= assessment.monte_carlo_shifts(full, Prior(settings.priors, model), points, run)
     events = assessment.event_summaries(full)
     if settings.method != Method.LATENT:
         events |= assessment.event_likelihoods(full, points, run)
+    if "min_n_eff_event" in diagnostics:
+        least, limit = diagnostics["min_n_eff_event"], full.min_samples_per_event
+        if sparse := sparse_events(full.events, model, points, least, limit):
+            events["sparse_name"] = np.char.encode([names[event] for event in sparse])
+            events["sparse_effective_samples"] = np.array(list(sparse.values()))
     samples = dict(zip(model.names, points.T, strict=True))
     drawn = {} if model.is_built_in else curves(samples, model)
     return Posterior(samples, diagnostics, events, assessment.predictions(result, run), {}, drawn)

@@ -15,7 +15,8 @@ from sirenmdc.arrays import Array
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import ordered
 from sirenmdc.report.figures import Plot, axis_label, line
-from sirenmdc.report.statistics import Band, Truth, interval, rounded
+from sirenmdc.report.rounding import rounded
+from sirenmdc.report.statistics import Band, Truth, interval
 from sirenmdc.report.story import Samples, Story, cut_label, free_names
 
 _TIED_TO_OM0 = ("H0", "mu_g", "z_p", "m_low", "m_high")

@@ -1,0 +1,45 @@
+"""The weight that a fitted population gives to each sample, for checks that look at a few."""
+
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.models.population import Population
+
+_SLICES_PER_LOG = 16
+"""Masses that evolve are taken at redshifts 1/16 apart in ln(1 + z)."""
+
+
+def population_weights(nodes: Nodes, population: Population) -> Array:
+    """Return each node's term in its event's sum: the population's rate over the node's prior."""
+    log_distances = np.linspace(nodes.log_distance.min(), nodes.log_distance.max() + 1e-3, 512)
+    redshifts = population.cosmology.redshift(np.exp(log_distances))
+    along = population.distance_factor(redshifts, np.exp(log_distances))
+    position = (nodes.log_distance - log_distances[0]) / np.diff(log_distances[:2])
+    knot = np.clip(np.rint(position).astype(int), 0, len(redshifts) - 1)
+    weights, stretch = nodes.weight * along[knot], 1 + redshifts[knot]
+    slices = np.rint(_SLICES_PER_LOG * np.log(stretch) * population.mass.evolves()).astype(int)
+    for index in np.flatnonzero(np.bincount(slices)):
+        rows, mass = slices == index, population.mass.at(np.expm1(index / _SLICES_PER_LOG))
+        weights[rows] *= mass.primary_factor(np.exp(nodes.log_mass_1[rows]) / stretch[rows])
+        weights[rows] *= mass.secondary_factor(np.exp(nodes.log_mass_2[rows]) / stretch[rows])
+    return np.nan_to_num(weights, posinf=0)
+
+
+def shares(nodes: Nodes, population: Population) -> Array:
+    """Return each node's share of its event's sum. They are zero for an event with no weight."""
+    weights = population_weights(nodes, population)
+    totals = np.add.reduceat(weights, nodes.offsets[:-1])
+    return weights / np.repeat(np.where(totals > 0, totals, 1), np.diff(nodes.offsets))
+
+
+def evenly_thinned(nodes: Nodes, most: int, events: Array | None = None) -> Nodes:
+    """Return at most so many nodes, evenly spaced, of each event or of each of those given."""
+    events = np.arange(nodes.n_groups) if events is None else events
+    sizes = np.diff(nodes.offsets)[events]
+    counts = np.minimum(sizes, most)
+    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    rows = nodes.offsets[events].repeat(counts) + within * sizes.repeat(counts) // counts.repeat(
+        counts
+    )
+    return nodes.take(rows, counts, nodes.log_scale[events])
