@@ -10,6 +10,8 @@ import pytest
 from astropy import cosmology
 from scipy.io import netcdf_file
 
+from sirenmdc.api import PAPER_LIKE, Likelihood
+from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.exchange.hyperposteriors import read_hyperposterior
 from sirenmdc.io.events import EventsFile, read_events
@@ -285,6 +287,18 @@ def test_a_column_that_cannot_be_its_parameter_is_refused(tmp_path, H0, words):
     pd.DataFrame({"H0": H0}).to_csv(path := tmp_path / "a.csv")
     with pytest.raises(UserError, match=words):
         read_hyperposterior(path, KNOWN_PARAMETERS)
+
+
+def test_the_lvks_priors_may_start_at_zero():
+    priors = Config(priors={"delta_m": [0, 10], "Om0": [0, 1], "R0": [0, 100]}).main_priors
+    assert [priors[name].low for name in ("delta_m", "Om0", "R0")] == [0, 0.001, 1e-6]
+
+
+def test_an_edge_of_no_width_is_a_step(data):
+    likelihood = Likelihood.from_files(data / "events.h5", data / "injections.h5")
+    point = PAPER_LIKE | {"m_low": 4.0, "m_high": 150.0}
+    step, narrow = (likelihood.estimate(point | {"delta_m": width}) for width in (0, 0.002))
+    assert step.log_likelihood == pytest.approx(narrow.log_likelihood, abs=0.02)
 
 
 def test_submit_counts_the_copies_of_a_sample_as_one(cli, organiser, tmp_path):

@@ -48,6 +48,7 @@ def test_a_header_far_down_a_joined_table(tmp_path):
         ("# a H0\n1 70\n# H0 a\n80 2\n", "line 3: a second header differs"),
         ("1,70\na,H0\n2,80\n", "line 1: a row lies above the header"),
         ("a,H0\n1,70\na,H0,weight\n2,80,1\n", "line 2: a row lies above the header"),
+        ("name,a,H0\nx,1,70\ny,2,80\nTotal,3,150\n", "line 4: this row sums up"),
         ('a,H0,note\n1,70,"x\n2,80,y\n', "line 2: a quote is never closed"),
     ],
 )
@@ -148,7 +149,16 @@ def test_the_built_in_curves_lose_nothing_below_the_arms_resonance():
 
 
 @pytest.mark.parametrize(
-    "row", ["2 n/a", "2.O 1e-22", "2 1e-22x", "2 not measured", "2 1e\u221222"]
+    "row",
+    [
+        "2 n/a",
+        "2.O 1e-22",
+        "2 1e-22x",
+        "2 not measured",
+        "n/a 1e-22",
+        "#REF! 1e-22",
+        "2 1e\u221222",
+    ],
 )
 def test_a_damaged_first_row_is_no_title(tmp_path, row):
     (tmp_path / "noise").write_text(f"10 km ET\nf ASD\n{row}\n5 1e-23\n100 1e-24\n")

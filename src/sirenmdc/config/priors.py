@@ -43,6 +43,9 @@ def marginals(priors: dict[str, Any], model: Model = STANDARD) -> dict[str, Marg
             result[name] = Marginal(*(prior.range or parameter.span), prior.mean, prior.sigma)
         else:
             result[name] = Marginal(*prior) if isinstance(prior, tuple) else Marginal(prior, prior)
+        # Om0 and R0 may come as near to 0 as makes no difference, and published priors start there.
+        if result[name].low == 0 < parameter.valid[0] <= result[name].high / 500:
+            result[name] = result[name]._replace(low=parameter.valid[0])
         low, high, mean, sigma = result[name]
         check_within({name: (low, high)}, model.parameters)
         if sigma < inf and not low <= mean <= high:

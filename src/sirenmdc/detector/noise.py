@@ -12,6 +12,7 @@ from sirenmdc.arrays import Array, namespace, running_integral
 from sirenmdc.detector.artefacts import without_artefacts
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import existing
+from sirenmdc.io.headers import is_comment
 
 F_MIN = 2.0
 """Hz: the lowest frequency, and the waveform's reference frequency."""
@@ -98,7 +99,7 @@ def _read_columns(path: Path, column: int | None) -> Array:
     titles: dict[int, list[str]] = {}
     rows: list[list[float]] = []
     for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
-        line = re.split("[#%]", line)[0]
+        line = "" if is_comment(line) else re.split(r"(?<=.)[#%]", line)[0]
         if not (cells := re.findall(r'[^\s,;"]+', line.replace(",", ".") if ";" in line else line)):
             continue
         values = _numbers(cells)
@@ -129,7 +130,7 @@ def _numbers(cells: list[str]) -> list[float]:
 def _is_damaged_row(cells: list[str], first_row: list[float]) -> bool:
     """Tell a row with a slip in it from a title: it has a strain, or starts with a frequency."""
     has_strain = any(re.search(r"\d[eEdD]\W\d", cell) for cell in cells)
-    if has_strain and len(cells) <= len(first_row) + 1 and any(map(str.isdigit, cells[0])):
+    if has_strain and len(cells) <= len(first_row) + 1:
         return True
     start = _numbers(cells[:1])
     return bool(start) and (len(cells) == len(first_row) or start[0] < first_row[0])

@@ -38,6 +38,8 @@ OTHER_NAMES = {
     "mu_g_low": "mpp_1 mu1_g mu1",
     "sigma_g_low": "sigpp_1 sigma1_g sigma1",
     "lambda_g_low": "lam_1 lambda1",
+    "m_low_2": "m2_low mlow_2",
+    "delta_m_2": "delta_m2",
     "alpha_2": "alpha2",
     "m_break": "mb break_mass",
 }

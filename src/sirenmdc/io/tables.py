@@ -15,6 +15,7 @@ from sirenmdc.io.headers import Header, best_header, is_comment, is_row_of_numbe
 from sirenmdc.io.weights import LOG_WEIGHTS
 
 MAX_BYTES = 500_000_000
+_SUMMARY = re.compile(r"((grand )?totals?|sum|average):?", re.IGNORECASE)
 
 
 class Table:
@@ -47,6 +48,8 @@ class Table:
                     f"{path}, line {line}: {len(row)} values under {len(header)} names; "
                     "give one value for each column"
                 )
+        if _SUMMARY.fullmatch(rows[last := max(rows)][0].strip()):
+            raise UserError(f"{path}, line {last}: this row sums up the others; remove it")
         cells = [row[: len(header)] for row in rows.values()]
         self._cells = pd.DataFrame(cells, index=list(rows), columns=header)
         self.numbers = {name: self._parse(name) for name in named}

@@ -61,7 +61,7 @@ class BrokenTwoPeaks(TwoPeaks):
         (3.0, 10.0), valid=(1.0, 15.0), drawn=(3.1, 4.2), symbol=r"m_{\rm low,2}", unit="M☉"
     )
     delta_m_2: Scalar = parameter(
-        (0.01, 10.0), valid=(0.001, 20.0), drawn=(3.0, 6.5), symbol=r"\delta_{m,2}", unit="M☉"
+        (0.01, 10.0), valid=(0.0, 20.0), drawn=(3.0, 6.5), symbol=r"\delta_{m,2}", unit="M☉"
     )
     m_high: Scalar = with_ranges(PARAMETERS["m_high"], (300.0, 300.0), drawn=(300.0, 300.0))
     mu_g: Scalar = with_ranges(PARAMETERS["mu_g"], (25.0, 60.0), drawn=(30.0, 36.0))
@@ -76,7 +76,7 @@ class BrokenTwoPeaks(TwoPeaks):
 
     @property
     def secondary_edge(self) -> Edge:
-        return Edge(namespace(*self).minimum(self.m_low_2, self.m_low), self.delta_m_2)
+        return Edge.of(namespace(*self).minimum(self.m_low_2, self.m_low), self.delta_m_2)
 
     @property
     def support(self) -> tuple[Scalar, Scalar, Scalar]:

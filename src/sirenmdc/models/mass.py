@@ -49,6 +49,11 @@ class Edge(NamedTuple):
     low: Scalar
     width: Scalar
 
+    @classmethod
+    def of(cls, low: Scalar, width: Scalar) -> "Edge":
+        """An edge under 0.001 solar masses wide is computed as that, which is as good as a step."""
+        return cls(low, namespace(width).maximum(width, 1e-3))
+
     def __call__(self, mass: Array) -> Array:
         return _window((mass - self.low) / self.width)
 
@@ -85,7 +90,7 @@ class SmoothedMass(Mass):
     @property
     def edge(self) -> Edge:
         """The low-mass edge of the primary."""
-        return Edge(self.m_low, self.delta_m)
+        return Edge.of(self.m_low, self.delta_m)
 
     @property
     def secondary_edge(self) -> Edge:
@@ -133,8 +138,9 @@ class SmoothedMass(Mass):
 
     def _primary_norm(self) -> Scalar:
         """The mixture's area, less what the window takes away."""
-        removed = (1 - _window(_NODES)) * self._mixture(self.m_low + self.delta_m * _NODES)
-        return self.area() - self.delta_m * (removed @ _WEIGHTS)
+        low, width = self.edge
+        removed = (1 - _window(_NODES)) * self._mixture(low + width * _NODES)
+        return self.area() - width * (removed @ _WEIGHTS)
 
 
 def _window(x: Array) -> Array:

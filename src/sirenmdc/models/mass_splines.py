@@ -182,6 +182,6 @@ def _windowed_area(model: SmoothedMass) -> Scalar:
     def windowed(mass: Array) -> Array:
         return model.edge(mass) * model.mixture(mass)
 
-    knee = model.m_low + model.delta_m
+    knee = model.m_low + model.edge.width
     within = log_spaced_integral(windowed, model.m_low, knee, cells=48)
     return within + log_spaced_integral(model.mixture, knee, model.m_high)

@@ -28,7 +28,7 @@ PARAMETERS = {
     "Om0": Parameter(r"\Omega_{\rm m,0}", "", (0.01, 0.99), (0.001, 1.0), -0.1),
     "alpha": Parameter(r"\alpha", "", (1.5, 12.0), (-15.0, 15.0), -30.0),
     "beta": Parameter(r"\beta", "", (-4.0, 12.0), (-15.0, 15.0), -30.0),
-    "delta_m": Parameter(r"\delta_m", "M☉", (0.01, 10.0), (0.001, 20.0), -5.0),
+    "delta_m": Parameter(r"\delta_m", "M☉", (0.01, 10.0), (0.0, 20.0), -5.0),
     "m_low": Parameter(r"m_{\rm low}", "M☉", (2.0, 10.0), (1.0, 15.0)),
     "m_high": Parameter(r"m_{\rm high}", "M☉", (50.0, 200.0), (35.0, 1000.0)),
     "mu_g": Parameter(r"\mu_g", "M☉", (20.0, 50.0), (15.0, 200.0)),
