@@ -61,7 +61,7 @@ def time_calls(root: Path) -> None:
     )
     others = (Model(**{part: name}) for part in BUILT_IN for name in BUILT_IN[part])
     times = {}
-    for model in dict.fromkeys([STANDARD, *others]):
+    for model in dict.fromkeys([STANDARD, *(m for m in others if set(m.names) <= set(TRUE))]):
         points = [TRUE[k] for k in model.names] * rng.normal(1, 0.02, (1000, len(model.names)))
         full = MonteCarlo.of(events, injections, model=model)
         compressed = compress(full, np.arange(full.n_events), points[:32], 1, rng)

@@ -10,12 +10,15 @@ from scipy.integrate import quad
 from scipy.interpolate import CubicSpline
 from scipy.stats import kstest, multivariate_normal
 
-from sirenmdc.api import PAPER_LIKE, Model, Population, Spline, UserError
+from sirenmdc.api import PAPER_LIKE, Likelihood, Model, Population, Spline, UserError
+from sirenmdc.audit.scores import Audited
 from sirenmdc.audit.truths import calibration_point
 from sirenmdc.blinding.fiducial import draw_fiducial
+from sirenmdc.blinding.submission import freeze
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.config.loading import load, validate
 from sirenmdc.config.priors import marginals
+from sirenmdc.io.posterior import Posterior
 from sirenmdc.models import departures, hyperprior
 from sirenmdc.models.marginal import Marginal
 from sirenmdc.models.rate import Madau, PowerLaw
@@ -338,3 +341,71 @@ def test_the_departures_are_local_and_span_a_drifting_peak():
     score = np.log(moved / fixed)
     fitted = basis @ np.linalg.lstsq(basis, score)[0]
     assert np.sum(fitted**2) > 0.5 * np.sum(score**2)
+
+
+def test_only_parameters_of_one_meaning_are_compared():
+    spline, finer = Model(mass="spline"), Model(mass="spline(knots=30)")
+    assert spline.unlike(spline) == Model("wcdm").unlike(Model()) == set()
+    assert {"alpha", "mass_knot_00"} <= finer.unlike(spline)
+    assert Model("wcdm", mass="spline").unlike(SPLINES._replace(rate="madau")) == {"Om0", "w0"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "changes"),
+    [
+        (SPLINES, {"m_low": 3.0, "m_high": 150.0}),
+        (Model(mass="evolving-spline"), {"m_low": 3.0, "m_high": 150.0}),
+        (Model(mass="broken-two-peaks", rate="power-law"), GWTC4 | {"m_low": 4.0, "m_low_2": 3.0}),
+    ],
+    ids=["splines", "evolving", "gwtc-4"],
+)
+def test_the_likelihood_is_the_new_models_own_sum(data, reference, model, changes):
+    point, (events, injections) = typical(model) | changes, reference
+    point = {name: point[name] for name in model.names}
+    rate, years = Population.at(point, model).rate, events.observing_time_yr
+    samples, found = (np.array(draws, float) for draws in (events.samples, injections.found))
+    terms = years * np.mean((rate(*samples[:3]) / np.exp(samples[3])).reshape(60, -1), axis=1)
+    count = years * np.sum(rate(*found[:3]) / np.exp(found[3])) / injections.total_generated
+    files = data / "events.h5", data / "injections.h5"
+    estimate = Likelihood.from_files(*files, model=model).estimate(point)
+    assert estimate.n_expected == pytest.approx(count, rel=1e-3)
+    assert estimate.log_likelihood + estimate.n_expected == pytest.approx(
+        np.log(terms).sum(), abs=0.03
+    )
+
+
+@pytest.mark.slow
+def test_the_audits_scores_are_the_gradient_of_an_evolving_rate():
+    model = Model(mass="evolving-spline(knots=6, evolution_knots=3, redshifts=[0, 1, 4])")
+    audited = Audited(typical(model), model)
+    sources = np.array(audited.population.draw(np.random.default_rng(0).uniform(0.1, 0.9, (40, 3))))
+    assert audited.rate(sources.T) == pytest.approx(audited.population.rate(*sources), rel=1e-3)
+    scores = audited.scores(sources.T)
+    for name in "H0", "drift_knot_03":
+        moved = audited.point | {name: audited.point[name] + 1e-6}
+        ratio = Population.at(moved, model).rate(*sources) / audited.population.rate(*sources)
+        expected, ours = np.log(ratio) / 1e-6, scores[:, audited.scored.index(name)]
+        assert ours == pytest.approx(expected, abs=0.02 * expected.std())
+    assert np.isfinite(audited.shift_matrix(np.eye(len(audited.scored)))).all()
+
+
+@pytest.mark.slow
+def test_a_spline_universe_is_sealed_and_reported_from_its_name(cli, organiser, key_pair, tmp_path):
+    parts = {"cosmology": "spline", "mass": {"name": "spline", "knots": 8}}
+    own = organiser(fiducial={"model": parts})
+    challenge, model = own.run(), own.config.fiducial.simulated
+    assert Model.built_in(challenge.record.settings["fiducial.model"]) == model
+    rng, point = np.random.default_rng(0), typical(model)
+    samples = {name: point[name] * rng.normal(1, 0.1, 600) for name in model.names}
+    attributes = {"method": "mc", "sampler": "smc", "snr_cut": 20, "n_events": 9, "wall_time_s": 1}
+    attributes |= {"converged": True, "challenge_id": challenge.id, "model": model.public()}
+    diagnostics = {"effective_samples": np.full(len(samples), 600)}
+    Posterior(samples, diagnostics, {}, {}, attributes).write(tmp_path / "fit.h5")
+    freeze(own.layout.public, {"fits/mc.h5": tmp_path / "fit.h5"}, tmp_path / "submission.zip")
+    options = "--key", key_pair[0], "--out", tmp_path / "out"
+    assert cli("unblind", tmp_path / "submission.zip", *options).status == 0
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert tuple(summary["truth"]) == model.names
+    assert -0.7 < summary["truth"]["mass_knot_log_scale"] < 0
+    assert "mass,truth," in (tmp_path / "out/figures/cuts.csv").read_text()

@@ -54,6 +54,7 @@ KNOWN_PARAMETERS = PARAMETERS | {
     if name not in PARAMETERS and not parameter.vector
 }
 """The scalars of the built-in models, for their symbols, units and valid ranges."""
+_ALWAYS_ALIKE = {"H0", "beta", "delta_m", "m_low", "m_high"}
 _NOT_A_USERS = ("sirenmdc", "abc", "builtins")
 _BASES = {"cosmology": Expansion, "propagation": Propagation, "mass": Mass, "rate": Rate}
 
@@ -124,6 +125,16 @@ class Model(NamedTuple):
     def log_smoothness(self, rows: Array, priors: Mapping[str, Marginal] | None = None) -> Array:
         """ln of the density of the smooth vectors given their scales, for a row or for rows."""
         return sum(one.log_density(rows) for one in self.smoothness(priors))
+
+    def unlike(self, other: "Model") -> set[str]:
+        """The parameters that must not be compared with those of the same name in another model.
+
+        Where two parts differ and either has vectors, a name says little: a knot lies elsewhere,
+        and `alpha` is no longer the slope. Only H0, the edges and the pairing keep their meaning.
+        """
+        pairs = zip(self.components, other.components, strict=True)
+        differing = (a for a, b in pairs if a is not b and (a.vectors() or b.vectors()))
+        return {name for one in differing for name in one.parameters()} - _ALWAYS_ALIKE
 
     def public(self) -> dict[str, str]:
         """As files record it: without anyone's folders, and with every setting spelt out."""
