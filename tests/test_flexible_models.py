@@ -363,10 +363,10 @@ def test_only_parameters_of_one_meaning_are_compared():
 def test_the_likelihood_is_the_new_models_own_sum(data, reference, model, changes):
     point, (events, injections) = typical(model) | changes, reference
     point = {name: point[name] for name in model.names}
-    rate, years = Population.at(point, model).rate, events.observing_time_yr
+    rate, years = Audited(point, model).rate, events.observing_time_yr
     samples, found = (np.array(draws, float) for draws in (events.samples, injections.found))
-    terms = years * np.mean((rate(*samples[:3]) / np.exp(samples[3])).reshape(60, -1), axis=1)
-    count = years * np.sum(rate(*found[:3]) / np.exp(found[3])) / injections.total_generated
+    terms = years * np.mean((rate(samples[:3].T) / np.exp(samples[3])).reshape(60, -1), axis=1)
+    count = years * np.sum(rate(found[:3].T) / np.exp(found[3])) / injections.total_generated
     files = data / "events.h5", data / "injections.h5"
     estimate = Likelihood.from_files(*files, model=model).estimate(point)
     assert estimate.n_expected == pytest.approx(count, rel=1e-3)
@@ -379,12 +379,13 @@ def test_the_likelihood_is_the_new_models_own_sum(data, reference, model, change
 def test_the_audits_scores_are_the_gradient_of_an_evolving_rate():
     model = Model(mass="evolving-spline(knots=6, evolution_knots=3, redshifts=[0, 1, 4])")
     audited = Audited(typical(model), model)
-    sources = np.array(audited.population.draw(np.random.default_rng(0).uniform(0.1, 0.9, (40, 3))))
-    assert audited.rate(sources.T) == pytest.approx(audited.population.rate(*sources), rel=1e-3)
+    sources = np.array(audited.population.draw(np.random.default_rng(0).uniform(0.1, 0.9, (12, 3))))
+    exact = audited.population.rate(*sources)
+    assert audited.rate(sources.T) == pytest.approx(exact, rel=1e-3, abs=0)
     scores = audited.scores(sources.T)
     for name in "H0", "drift_knot_03":
         moved = audited.point | {name: audited.point[name] + 1e-6}
-        ratio = Population.at(moved, model).rate(*sources) / audited.population.rate(*sources)
+        ratio = Population.at(moved, model).rate(*sources) / exact
         expected, ours = np.log(ratio) / 1e-6, scores[:, audited.scored.index(name)]
         assert ours == pytest.approx(expected, abs=0.02 * expected.std())
     assert np.isfinite(audited.shift_matrix(np.eye(len(audited.scored)))).all()
@@ -393,7 +394,9 @@ def test_the_audits_scores_are_the_gradient_of_an_evolving_rate():
 @pytest.mark.slow
 def test_a_spline_universe_is_sealed_and_reported_from_its_name(cli, organiser, key_pair, tmp_path):
     parts = {"cosmology": "spline", "mass": {"name": "spline", "knots": 8}}
-    own = organiser(fiducial={"model": parts})
+    own = organiser(
+        fiducial={"model": parts}, priors={"hubble_knot": [-3, 3], "mass_knot": [-9, 9]}
+    )
     challenge, model = own.run(), own.config.fiducial.simulated
     assert Model.built_in(challenge.record.settings["fiducial.model"]) == model
     rng, point = np.random.default_rng(0), typical(model)

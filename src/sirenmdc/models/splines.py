@@ -9,6 +9,8 @@ import numpy as np
 from sirenmdc.arrays import Array, namespace
 
 MAX_KNOTS = 200
+_FEW = 8
+"""With up to this many values, JAX differentiates a matrix product faster than a look-up."""
 _CLOSEST = 0.005
 """The least distance between knots, in the logarithm in which the built-in splines are taken."""
 
@@ -35,13 +37,17 @@ class Spline:
         if values.ndim > 1:
             return (self.basis(x) * values).sum(axis=-1)
         xp = namespace(values, x)
+        if xp is not np and self.size <= _FEW:
+            return self.basis(x) @ values
         cell, offset = self._locate(x)
-        return _cubic((xp.asarray(self._polynomials) @ values)[:, cell], offset)
+        polynomials = xp.asarray(self._polynomials) @ values
+        return _cubic(polynomials[cell], offset)
 
     def basis(self, x: Array) -> Array:
         """The weight of each value in the spline at x, along a new last axis."""
         cell, offset = self._locate(x)
-        return _cubic(namespace(x).asarray(self._polynomials)[:, cell], offset[..., None])
+        polynomials = namespace(x).asarray(self._polynomials).swapaxes(1, 2)
+        return _cubic(polynomials[cell], offset[..., None])
 
     def covariance(self, length: float) -> Array:
         """The covariance of the values, for a smooth random function less its pinned value.
@@ -57,23 +63,29 @@ class Spline:
 
     @cached_property
     def _polynomials(self) -> Array:
-        """(power, cell, value): turns the values into each cell's cubic, highest power first."""
+        """(cell, power, value): turns the values into each cell's cubic, highest power first."""
         from scipy.interpolate import CubicSpline
 
         ends = "clamped" if self.starts_flat else "natural", "clamped"
-        return CubicSpline(self.knots, np.eye(len(self.knots))[:, self._is_free], bc_type=ends).c
+        each_alone = np.eye(len(self.knots))[:, self._is_free]
+        return CubicSpline(self.knots, each_alone, bc_type=ends).c.swapaxes(0, 1)
 
     def _locate(self, x: Array) -> tuple[Array, Array]:
         """The cell that each x lies in, and its distance from that cell's first knot."""
         xp = namespace(x)
         knots, inside = xp.asarray(self.knots), xp.clip(x, self.knots[0], self.knots[-1])
-        options = {} if xp is np else {"method": "scan_unrolled"}
-        cell = xp.maximum(xp.searchsorted(knots, inside, **options) - 1, 0)
+        steps = np.diff(self.knots)
+        if np.ptp(steps) < 1e-12:
+            cell = ((inside - self.knots[0]) / steps[0]).astype(int)
+        else:
+            cell = xp.searchsorted(knots, inside) - 1
+        cell = xp.clip(cell, 0, len(steps) - 1)
         return cell, inside - knots[cell]
 
 
 def _cubic(coefficients: Array, x: Array) -> Array:
-    return ((coefficients[0] * x + coefficients[1]) * x + coefficients[2]) * x + coefficients[3]
+    cube, square, slope, constant = (coefficients[..., power] for power in range(4))
+    return ((cube * x + square) * x + slope) * x + constant
 
 
 def log_mass_knots(knots: Any, span: Any) -> Array:
