@@ -11,10 +11,11 @@ from scipy.stats import kstest
 
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import NAMES, PAPER_LIKE
+from sirenmdc.report.densities import CosmologyDensity
 from sirenmdc.report.figures.maps import maps_plot
 from sirenmdc.report.judgement import joint_p_value, judge
 from sirenmdc.report.page import Provenance, write_report
-from sirenmdc.report.statistics import CosmologyDensity, hubble_figures
+from sirenmdc.report.statistics import hubble_figures
 from sirenmdc.report.story import Story, hubble_draws
 
 FIGURES = [
@@ -41,7 +42,7 @@ def ridge(rng, count):
 def posterior(method, samples, cut=60, **groups):
     attributes = {"method": method, "snr_cut": cut, "converged": True, "n_events": 2}
     attributes |= {"sampler": "smc", "wall_time_s": 1}
-    diagnostics = {"effective_samples": np.full(len(NAMES), len(samples["H0"]))}
+    diagnostics = {"effective_samples": np.array([len(column) for column in samples.values()])}
     return Posterior(samples, diagnostics, groups.get("events", {}), {}, attributes)
 
 

@@ -9,6 +9,7 @@ from sirenmdc.blinding.unblinding import Expected, Unblinding, unblind
 from sirenmdc.config.fits import FIXED_OM0
 from sirenmdc.models.registry import Model
 from sirenmdc.pipeline.refitting import Refit
+from sirenmdc.report.design import Design
 from sirenmdc.report.page import Provenance, write_report
 from sirenmdc.report.story import Story
 
@@ -61,4 +62,5 @@ def _write(submission: Submission, opened: Unblinding | None, folder: Path) -> P
         story = replace(
             story, truth=truth.values, sources=truth.sources, sealed_curves=truth.curves
         )
-    return write_report(story, provenance, folder)
+    design = Design(record.settings, record.draw_bounds, record.draw_deviations)
+    return write_report(story, provenance, folder, design)

@@ -1,14 +1,14 @@
 """What makes a converged fit's results doubtful. `fit`, the report and the API all ask here."""
 
-import json
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.io import hdf5
 from sirenmdc.io.catalogs import COORDINATES
+from sirenmdc.io.documents import parse_json
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.marginal import Marginal
 from sirenmdc.models.parameters import ordered
@@ -40,19 +40,25 @@ def doubts(fit: Posterior) -> list[Doubt]:
     return [*_failed_checks(fit), *_sparse_events(fit), *_of_priors(fit)]
 
 
+def settings_of(fit: Posterior) -> dict[str, Any]:
+    """Return the settings that the fit records. An outside entry records none."""
+    settings = parse_json(str(fit.attributes.get("settings", "{}")), "a fit's settings")
+    return settings if isinstance(settings, dict) else {}
+
+
 def priors_of(fit: Posterior) -> dict[str, Marginal]:
-    """Return the priors that the fit records. An outside entry records none."""
+    """Return the priors that the fit records, if it does."""
     try:
-        priors = json.loads(fit.attributes["settings"])["priors"]
-        return {k: Marginal(*map(float, priors[k])) for k in ordered(priors) if k in fit.samples}
-    except (KeyError, TypeError, ValueError, RecursionError):
+        priors = settings_of(fit)["priors"]
+        return {k: Marginal(*map(float, priors[k])) for k in ordered(priors)}
+    except (KeyError, TypeError, ValueError):
         return {}
 
 
 def _of_priors(fit: Posterior) -> Iterator[Doubt]:
     unmeasured, levels = [], np.linspace(0.02, 0.98, 49)
     for name, prior in priors_of(fit).items():
-        if prior.is_fixed:
+        if prior.is_fixed or name not in fit.samples:
             continue
         samples = np.sort(fit.samples[name])
         below = np.searchsorted(samples, prior.quantile(levels)) / len(samples)

@@ -12,12 +12,12 @@ from sirenmdc.io.catalogs import COORDINATES
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import ordered
 from sirenmdc.models.registry import KNOWN_PARAMETERS
+from sirenmdc.report.doubts import FALSE_ALARM, settings_of
 from sirenmdc.report.statistics import Band
-from sirenmdc.report.story import Samples, Story, free_names, label
+from sirenmdc.report.story import Samples, Story, free_names, label, leading
 
 MEDIANS, WIDTHS = 0.25, 0.15
 """How far two methods may differ, beyond three times the noise of their samples."""
-FALSE_ALARM = 0.01
 
 
 def judge(story: Story) -> dict[str, dict[str, Any]]:
@@ -26,9 +26,7 @@ def judge(story: Story) -> dict[str, dict[str, Any]]:
         "agreement": [
             agreement(*two) for fits in story.by_cut.values() for two in combinations(fits, 2)
         ],
-        "convergence": [
-            {"fit": label(fit), "passed": fit.converged} for fit in story.ordered if not fit.team
-        ],
+        "convergence": [_convergence(fit) for fit in story.ordered if not fit.team],
         "prediction": [
             _prediction(f) for fits in story.by_cut.values() for f in fits if f.predictive
         ],
@@ -47,6 +45,18 @@ def _all(rows: list[Any]) -> bool | None:
     return all(answers) if answers else None
 
 
+def _convergence(fit: Posterior) -> dict[str, Any]:
+    """A fit's own tests decide this. Its limit is the effective sample size that it asked for."""
+    reached = float(np.min(fit.diagnostics["effective_samples"])) if fit.converged else None
+    limit = settings_of(fit).get("effective_samples")
+    return {
+        "fit": label(fit),
+        "effective_samples": reached,
+        "limit": limit,
+        "passed": fit.converged,
+    }
+
+
 def _score(entry: Posterior, story: Story) -> dict[str, Any]:
     """Against our first method at its cut, and against the truth."""
     ours = story.by_cut.get(entry.snr_cut, [])
@@ -62,11 +72,14 @@ def joint_p_value(samples: Samples, truth: Mapping[str, float]) -> float:
 
     A density is fitted to half of the samples and ranks the truth among the other half, and then
     the other way round. The rank is uniform for a true draw, however rough that density is.
+    It follows curved ridges in the leading parameters, and straight ones in the rest.
     """
     names = [name for name in free_names(samples) if name in truth]
     both = np.column_stack(
         [_straight(name, np.append(samples[name], truth[name])) for name in names]
     )
+    is_curved = np.isin(names, leading(names))
+    both, others = both[:, is_curved], both[:, ~is_curved]
     cloud, true = both[:-1], both[-1:]
     box = Box(both.min(axis=0) - 10 * cloud.std(axis=0), both.max(axis=0) + 10 * cloud.std(axis=0))
     # In long runs, since neighbours may be alike, and each method has a stretch of its own.
@@ -77,8 +90,25 @@ def joint_p_value(samples: Samples, truth: Mapping[str, float]) -> float:
             np.vstack([true, cloud[~fitted]])
         )
         log_density = log_jacobian - np.sum(white**2, axis=1) / 2
+        if others.size:
+            log_density += _linear_log_density(both, others, np.append(fitted, False))
         beyond += np.sum(log_density[1:] <= log_density[0])
     return float((beyond + 1) / (len(cloud) + 1))
+
+
+def _linear_log_density(known: Array, others: Array, fitted: Array) -> Array:
+    """Return the log density of the other columns, as a Gaussian about a plane in the known ones.
+
+    It is fitted to some rows, and given for the last row and then the rest, less a constant.
+    """
+    design = np.column_stack([np.ones(len(known)), known])
+    residuals = others - design @ np.linalg.lstsq(design[fitted], others[fitted])[0]
+    residuals /= residuals[fitted].std(axis=0) + 1e-300
+    # The ridge keeps the covariance sound where the samples are few for the parameters.
+    ridge = others.shape[1] / fitted.sum() / 10 * np.eye(others.shape[1])
+    precision = np.linalg.inv(np.cov(residuals[fitted].T) + ridge)
+    tested = np.roll(residuals[~fitted], 1, axis=0)
+    return -np.sum(tested @ precision * tested, axis=1) / 2
 
 
 def _straight(name: str, values: Array) -> Array:
@@ -87,7 +117,11 @@ def _straight(name: str, values: Array) -> Array:
 
 
 def agreement(first: Posterior, second: Posterior) -> dict[str, Any] | None:
-    """In the parameters that both leave free, if there are any."""
+    """Compare two fits in the parameters that both leave free, if there are any.
+
+    Each parameter has its own limits, from its own noise. The one that is reported is that whose
+    difference is the largest share of its limit.
+    """
     names = [name for name in free_names(first.samples) if name in free_names(second.samples)]
     if not names:
         return None
@@ -96,13 +130,16 @@ def agreement(first: Posterior, second: Posterior) -> dict[str, Any] | None:
     widths = np.maximum(one.half_width / other.half_width, other.half_width / one.half_width) - 1
     noise = np.sqrt(sum(1 / _effective(fit, names) for fit in (first, second)))
     # The standard errors of a Gaussian's median and of its 68% half-width are 1.25 and 0.96.
-    passed = np.all((medians <= MEDIANS + 3.75 * noise) & (widths <= WIDTHS + 2.9 * noise))
+    tests = {"median": (medians, MEDIANS + 3.75 * noise), "width": (widths, WIDTHS + 2.9 * noise)}
+    worst = {}
+    for test, (differences, limits) in tests.items():
+        i = np.argmax(differences / limits)
+        worst[test] = {"parameter": names[i], "difference": differences[i], "limit": limits[i]}
     return {
         "snr_cut": first.snr_cut,
         "methods": [first.name, second.name],
-        "median": {"parameter": names[medians.argmax()], "difference": medians.max()},
-        "width": {"parameter": names[widths.argmax()], "difference": widths.max()},
-        "passed": bool(passed),
+        **worst,
+        "passed": all(one["difference"] <= one["limit"] for one in worst.values()),
     }
 
 
@@ -115,7 +152,7 @@ def _effective(fit: Posterior, names: list[str]) -> Array:
 def _prediction(fit: Posterior) -> dict[str, Any]:
     p_values = dict(zip(COORDINATES, fit.predictive["p_value"], strict=True))
     passed = bool(min(p_values.values()) > FALSE_ALARM)
-    return {"fit": label(fit), "p_values": p_values, "passed": passed}
+    return {"fit": label(fit), "p_values": p_values, "limit": FALSE_ALARM, "passed": passed}
 
 
 def _consistency(cut: float, samples: Samples, truth: Mapping[str, float]) -> dict[str, Any] | None:
@@ -128,6 +165,7 @@ def _consistency(cut: float, samples: Samples, truth: Mapping[str, float]) -> di
     return {
         "snr_cut": cut,
         "p_value": p_value,
+        "limit": FALSE_ALARM,
         "free": len(quantiles),
         "within_68": sum(bool(abs(q - 0.5) < 0.3413) for q in quantiles.values()),
         "within_95": sum(bool(abs(q - 0.5) < 0.475) for q in quantiles.values()),

@@ -20,8 +20,9 @@ def save_figure(figure: Figure, folder: Path, name: str) -> str:
     if engine := figure.get_layout_engine():
         engine.execute(figure)
         figure.set_layout_engine(None)
-    for suffix in "pdf", "png":
-        figure.savefig(image := BytesIO(), format=suffix, dpi=150)
+    formats: dict[str, dict] = {"pdf": {}, "png": {"pil_kwargs": {"compress_level": 3}}}
+    for suffix, options in formats.items():
+        figure.savefig(image := BytesIO(), format=suffix, dpi=150, **options)
         write_bytes(folder / "figures" / f"{name}.{suffix}", image.getvalue())
     return "data:image/png;base64," + b64encode(image.getvalue()).decode()
 

@@ -1,5 +1,6 @@
 """One self-contained HTML page, with its figures and numbers beside it."""
 
+from math import isnan
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -7,13 +8,17 @@ import matplotlib
 import pandas as pd
 
 from sirenmdc.io.files import write_bytes
+from sirenmdc.models.parameters import ordered
 from sirenmdc.models.registry import KNOWN_PARAMETERS
 from sirenmdc.report import judgement, statistics
+from sirenmdc.report.design import Design, hardly_blind, what_was_run
+from sirenmdc.report.doubts import doubts
 from sirenmdc.report.figures import (
     STYLE,
     catalogue,
     corners,
     cuts,
+    entries,
     hubble,
     maps,
     predictive,
@@ -21,6 +26,8 @@ from sirenmdc.report.figures import (
 )
 from sirenmdc.report.latex import parameter_table
 from sirenmdc.report.output import save_figure, save_page
+from sirenmdc.report.ranking import ranking
+from sirenmdc.report.results import results_text
 from sirenmdc.report.rounding import rounded
 from sirenmdc.report.statistics import summarise
 from sirenmdc.report.story import Story, all_names, label
@@ -29,7 +36,7 @@ _FIGURES = {
     "catalogue": catalogue.catalogue_plot,
     "timing": timing.timing_plot,
     "corner": corners.corner_plot,
-    "entries": corners.entries_plot,
+    "entries": entries.entries_plot,
     "cuts": cuts.cuts_plot,
     "hubble": hubble.hubble_plot,
     "maps": maps.maps_plot,
@@ -49,12 +56,19 @@ class Provenance(NamedTuple):
     submission_verified: bool = False
 
 
-def write_report(story: Story, provenance: Provenance, folder: Path) -> Path:
+def write_report(
+    story: Story, provenance: Provenance, folder: Path, design: Design | None = None
+) -> Path:
     """Write index.html, summary.json and figures/."""
-    truth = story.truth
+    truth, design = story.truth, design or Design()
     summary: dict[str, Any] = provenance._asdict() | {
+        "run": what_was_run(design, story),
+        "draw_bounds": design.draw_bounds,
+        "draw_deviations": design.draw_deviations,
+        "hardly_blind": hardly_blind(design, story) if truth and not provenance.is_open else None,
         "truth": truth,
         "verdict": judgement.judge(story),
+        "ranking": ranking(story),
         "fits": [summarise(fit, story) for fit in story.results],
         "failed_fits": [summarise(fit, story) for fit in story.ordered if not fit.converged],
         "cuts": [
@@ -91,6 +105,10 @@ def write_report(story: Story, provenance: Provenance, folder: Path) -> Path:
         "names": all_names,
         "images": images,
         "limits": judgement,
+        "shared_doubts": _shared_doubts(story),
+        "results_text": results_text,
+        "ordered": ordered,
+        "most": entries,
     }
     helpers = {
         "interval": statistics.interval,
@@ -100,6 +118,20 @@ def write_report(story: Story, provenance: Provenance, folder: Path) -> Path:
     return save_page("report.html", summary, folder, **extras, **helpers)
 
 
+def _shared_doubts(story: Story) -> dict[str, list[str]]:
+    """Return each doubt's message, with the fits that it is of."""
+    found: dict[str, list[str]] = {}
+    for fit in story.ordered:
+        for doubt in doubts(fit) if fit.converged else []:
+            found.setdefault(doubt.message, []).append(label(fit))
+    return found
+
+
 def _save_numbers(table: pd.DataFrame, folder: Path, name: str) -> None:
-    text = table.to_csv(index=False, float_format="%.6g")
+    # pandas's own `float_format` is several times as slow.
+    digits = {
+        key: ["" if isnan(x) else f"{x:.6g}" for x in column.tolist()]
+        for key, column in table.select_dtypes("floating").items()
+    }
+    text = (table.astype(object).assign(**digits)).to_csv(index=False)
     write_bytes(folder / "figures" / f"{name}.csv", text.encode())

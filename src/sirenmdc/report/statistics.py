@@ -4,22 +4,21 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import gaussian_kde
 
 from sirenmdc.arrays import Array
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.curves import REDSHIFTS
-from sirenmdc.models.expansion import FlatLCDM
-from sirenmdc.models.parameters import ordered
 from sirenmdc.models.registry import STANDARD
+from sirenmdc.report.densities import PIVOT
+from sirenmdc.report.doubts import doubts
+from sirenmdc.report.results import summary_rows
 from sirenmdc.report.rounding import rounded
-from sirenmdc.report.story import Samples, Story, hubble_draws
+from sirenmdc.report.story import Story, hubble_draws
 
 Truth = Mapping[str, float]
 """Empty while blind. It lacks the parameters that the simulated model has nothing like."""
 ONE_SIGMA = (0.158655, 0.5, 0.841345)
 _MIDDLE = (REDSHIFTS > 0.7) & (REDSHIFTS < 1.8)
-_PIVOT = 1.5
 
 
 class Band(NamedTuple):
@@ -31,7 +30,13 @@ class Band(NamedTuple):
 
     @classmethod
     def of(cls, draws: Array) -> "Band":
-        return cls(*np.quantile(draws, ONE_SIGMA, axis=0))
+        # Sorting is vectorised, and far quicker than the selection that `quantile` would make.
+        ascending = np.sort(np.asarray(draws, float).T)
+        index, rest = np.divmod(np.multiply(ONE_SIGMA, len(draws) - 1), 1)
+        below, above = (
+            ascending[..., np.minimum(index.astype(int) + k, len(draws) - 1)] for k in (0, 1)
+        )
+        return cls(*(below + rest * (above - below)).T)
 
     @property
     def half_width(self) -> Array:
@@ -47,36 +52,13 @@ class Band(NamedTuple):
         return float(1 / area) if area > 0 else np.nan
 
 
-class CosmologyDensity:
-    """Of (H0, Om0). It is estimated in (ln H(1.5), Om0), where the ridge is nearly straight."""
-
-    def __init__(self, samples: Samples) -> None:
-        self._kde = gaussian_kde(self._straight(samples["H0"], samples["Om0"]))
-        self._at_samples = self(samples["H0"], samples["Om0"])
-
-    def __call__(self, H0: Array, Om0: Array) -> Array:
-        return self._kde(self._straight(H0.ravel(), Om0.ravel())).reshape(H0.shape) / H0
-
-    def level(self, share: float) -> float:
-        """The density above which that share of the posterior lies."""
-        return float(np.quantile(self._at_samples, 1 - share))
-
-    def figure_of_merit(self) -> float:
-        """The inverse of the 68% region's area."""
-        return float(1 / np.mean((self._at_samples > self.level(0.6827)) / self._at_samples))
-
-    @staticmethod
-    def _straight(H0: Array, Om0: Array) -> Array:
-        return np.stack([np.log(FlatLCDM(H0, Om0).hubble(_PIVOT)), Om0])
-
-
 def hubble_figures(draws: Array, true: Array | None = None) -> dict[str, Any]:
     """From H(z) as (draw, knot)."""
     if not len(draws):
         return dict.fromkeys(["best_hubble", "mean_hubble_precision", "pivot_hubble"])
-    band, knot = Band.of(draws.astype(float)), np.searchsorted(REDSHIFTS, _PIVOT)
+    band, knot = Band.of(draws), np.searchsorted(REDSHIFTS, PIVOT)
     precision, median = band.precision, band.median[knot]
-    pivot = {"z": _PIVOT, "median": median, "precision": precision[knot]}
+    pivot = {"z": PIVOT, "median": median, "precision": precision[knot]}
     if true is not None:
         pivot |= {
             "bias": median / true[knot] - 1,
@@ -102,7 +84,11 @@ def summarise(fit: Posterior, story: Story) -> dict[str, Any]:
         return entry | {"failure": str(fit.attributes["failure"])}
     entry["effective_samples"] = float(np.min(fit.diagnostics["effective_samples"]))
     entry["model"] = fit.model if fit.team else STANDARD.public() | fit.model
-    parameters = {k: _marginal(fit.samples[k], k, story.compared) for k in ordered(fit.samples)}
+    entry["doubts"] = [doubt._asdict() for doubt in doubts(fit)]
+    parameters = {
+        name: row | _marginal(fit.samples[name], name, story.compared)
+        for name, row in summary_rows(fit).items()
+    }
     hubble = hubble_figures(hubble_draws(fit), story.true_curves.get("hubble"))
     return entry | hubble | {"parameters": parameters}
 
@@ -117,7 +103,7 @@ def interval(samples: Array) -> tuple[str, str, str]:
 
 def _marginal(samples: Array, name: str, truth: Truth) -> dict[str, float | None]:
     is_free = np.ptp(samples) > 0
-    numbers = Band.of(samples)._asdict() | {"std": samples.std() if is_free else 0.0}
+    numbers = Band.of(samples)._asdict()
     if truth:
         is_scored = is_free and name in truth
         numbers["truth_quantile"] = np.mean(samples < truth[name]) if is_scored else None

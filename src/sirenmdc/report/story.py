@@ -93,7 +93,7 @@ class Story:
             result[cut] = drawn | {"hubble": np.vstack(list(map(hubble_draws, fits)))}
         return result
 
-    @property
+    @cached_property
     def entries(self) -> list[Posterior]:
         return [fit for fit in self.results if fit.team]
 
@@ -140,14 +140,16 @@ def leading(names: list[str]) -> list[str]:
     return [name for name in names if name in kept]
 
 
-def hubble_draws(fit: Posterior) -> Array:
+def hubble_draws(fit: Posterior, knots: slice = slice(None)) -> Array:
     """H(z) as (draw, knot). There are no draws if an entry lacks a parameter of its cosmology."""
     if not (model := Model.built_in({"cosmology": fit.model.get("cosmology", STANDARD.cosmology)})):
-        return fit.curves["hubble"]
+        return fit.curves["hubble"][:, knots]
     names = (expansion := model.components[0]).parameters()
     if set(names) - set(fit.samples):
-        return np.empty((0, len(REDSHIFTS)))
-    return expansion.from_point({k: fit.samples[k][:, None] for k in names}).hubble(REDSHIFTS)
+        return np.empty((0, len(REDSHIFTS[knots])))
+    return expansion.from_point({k: fit.samples[k][:, None] for k in names}).hubble(
+        REDSHIFTS[knots]
+    )
 
 
 def label(fit: Posterior) -> str:

@@ -2,13 +2,11 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
 
 from sirenmdc.arrays import Array
 from sirenmdc.models.curves import MASSES, mass_curve, rate_curve
 from sirenmdc.models.population import Population
-from sirenmdc.report.figures import MASS_UNIT, MODEL_LINE, Numbers, Plot, line
+from sirenmdc.report.figures import MASS_UNIT, MODEL_LINE, Numbers, Plot, line, logarithmic, panels
 from sirenmdc.report.story import Story, cut_label
 
 
@@ -17,8 +15,7 @@ def catalogue_plot(story: Story) -> Plot | None:
     if story.observed_snr is None or not fits or not (model := story.model(fits[min(fits)])):
         return None
     population = Population.at(*model)
-    figure, numbers = Figure(figsize=(12, 3.9), layout="constrained"), Numbers()
-    loudness, masses, redshifts = figure.subplots(1, 3)
+    (figure, (loudness, masses, redshifts)), numbers = panels((12, 3.9), (1, 3)), Numbers()
     _loudness(loudness, story, numbers)
 
     events = {cut: _source_frame(story, cut, fit.events, population) for cut, fit in fits.items()}
@@ -46,14 +43,12 @@ def catalogue_plot(story: Story) -> Plot | None:
         axes.plot(x, y, **MODEL_LINE, label=f"{story.model_name}, all sources")
         numbers.add(panel, story.model_name, x=x, y=y)
 
-    masses.set(xscale="log", yscale="log", xlim=mass_edges[[0, -1]], ylim=(1e-5, 3))
-    masses.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    masses.xaxis.set_major_formatter("{x:g}")
-    masses.tick_params(which="minor", labelbottom=False)
+    masses.set(xlim=mass_edges[[0, -1]], ylim=(1e-5, 20))
     masses.set(xlabel=f"source-frame $m_1$ {MASS_UNIT}", ylabel=r"$p(m_1)$ [$M_\odot^{-1}$]")
-    redshifts.set(yscale="log", xlim=z_edges[[0, -1]], xlabel="redshift $z$")
+    redshifts.set(xlim=z_edges[[0, -1]], xlabel="redshift $z$")
     redshifts.set_ylabel(r"${\rm d}N\,/\,{\rm d}t_{\rm d}\,{\rm d}z$ [yr$^{-1}$]")
     redshifts.set_ylim(0.5 / z_edges[1] / story.observing_time_yr, 3 * y.max())
+    logarithmic(loudness.xaxis, loudness.yaxis, masses.xaxis, masses.yaxis, redshifts.yaxis)
     loudness.legend(loc="lower left", frameon=True, framealpha=1, edgecolor="none")
     masses.legend(loc="upper right")
     return numbers.with_figure(figure)
@@ -67,7 +62,8 @@ def _loudness(axes: Axes, story: Story, numbers: Numbers) -> None:
     level = np.geomspace(max(snr[0], 1), snr[-1], 300)
     count = len(snr) - np.searchsorted(snr, level)
     axes.plot(level, count, color="black")
-    axes.set(xscale="log", yscale="log", xlabel=f"{name} S/N", ylabel="sources above that S/N")
+    axes.set(xlim=(0.9 * level[0], 1.1 * level[-1]), ylim=(0.7, 1.5 * len(snr)))
+    axes.set(xlabel=f"{name} S/N", ylabel="sources above that S/N")
     numbers.add("snr", name, x=level, y=count)
 
 

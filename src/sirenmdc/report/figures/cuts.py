@@ -2,12 +2,21 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from sirenmdc.arrays import Array
 from sirenmdc.models.curves import MASSES, REDSHIFTS
-from sirenmdc.report.figures import MASS_UNIT, MODEL_LINE, Numbers, Plot, axis_label, line
-from sirenmdc.report.statistics import Band, CosmologyDensity
+from sirenmdc.report.densities import CosmologyDensity
+from sirenmdc.report.figures import (
+    MASS_UNIT,
+    MODEL_LINE,
+    Numbers,
+    Plot,
+    axis_label,
+    line,
+    logarithmic,
+    panels,
+)
+from sirenmdc.report.statistics import Band
 from sirenmdc.report.story import Story, cut_label, free_names
 
 
@@ -15,15 +24,16 @@ def cuts_plot(story: Story) -> Plot | None:
     if not story.pooled:
         return None
     has_cosmology = all({"H0", "Om0"} <= set(free_names(one)) for one in story.pooled.values())
-    figure, numbers = Figure(figsize=(8 + 4 * has_cosmology, 3.9), layout="constrained"), Numbers()
-    *cosmology, masses, rates = figure.subplots(1, 2 + has_cosmology)
+    figure, grid = panels((8 + 4 * has_cosmology, 3.9), (1, 2 + has_cosmology), top=0.3)
+    (*cosmology, masses, rates), numbers = grid, Numbers()
     for axes in cosmology:
         _cosmology(axes, story, numbers)
     _bands(masses, "mass", MASSES, story, numbers)
-    masses.set(xscale="log", yscale="log", xlim=(3, 150), ylim=(1e-5, 3))
+    masses.set(xlim=(3, 150), ylim=(1e-5, 20))
+    logarithmic(masses.xaxis, masses.yaxis)
     masses.set(xlabel=f"source-frame $m_1$ {MASS_UNIT}", ylabel=r"$p(m_1)$ [$M_\odot^{-1}$]")
     _bands(rates, "rate", REDSHIFTS, story, numbers)
-    rates.set(xlim=REDSHIFTS[[0, -1]], ylim=(0, 1.35 * rates.dataLim.ymax), xlabel="redshift $z$")
+    rates.set(xlim=REDSHIFTS[[0, -1]], ylim=(0, 1.45 * rates.dataLim.ymax), xlabel="redshift $z$")
     rates.set_ylabel(r"${\rm d}N\,/\,{\rm d}t_{\rm d}\,{\rm d}z$ [yr$^{-1}$]")
     rates.ticklabel_format(axis="y", scilimits=(0, 3), useMathText=True)
     return numbers.with_figure(figure)

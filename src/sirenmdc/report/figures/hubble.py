@@ -1,9 +1,7 @@
 """Figure 5: H(z) / (1 + z) with its 68% band, above its precision."""
 
-from matplotlib.figure import Figure
-
 from sirenmdc.models.curves import REDSHIFTS
-from sirenmdc.report.figures import MODEL_LINE, Numbers, Plot, line
+from sirenmdc.report.figures import MODEL_LINE, Numbers, Plot, line, panels
 from sirenmdc.report.statistics import Band, hubble_figures
 from sirenmdc.report.story import Story, cut_label
 
@@ -11,8 +9,8 @@ from sirenmdc.report.story import Story, cut_label
 def hubble_plot(story: Story) -> Plot | None:
     if not story.pooled:
         return None
-    figure, numbers = Figure(figsize=(6.5, 6), layout="constrained"), Numbers()
-    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 2))
+    figure, (top, bottom) = panels((6.5, 6), (2, 1), sharex=True, height_ratios=(3, 2))
+    numbers = Numbers()
     stretch = 1 + REDSHIFTS
     bottom.axvspan(0.7, 1.8, color="black", alpha=0.06, linewidth=0)
     for index, (cut, curves) in enumerate(story.curves.items()):
@@ -25,7 +23,7 @@ def hubble_plot(story: Story) -> Plot | None:
         top.plot(REDSHIFTS, median, **style, label=cut_label(cut))
         top.fill_between(REDSHIFTS, low, high, facecolor=style["color"], alpha=0.25)
         best, mean = figures["best_hubble"], figures["mean_hubble_precision"]
-        words = f"{best['precision']:.2%} at $z$ = {best['z']:.2f}; mean {mean:.1%}"
+        words = f"{best['precision']:.2%} at z = {best['z']:.2f}; mean {mean:.1%}"
         if mean > 1.001 * best["precision"]:
             bottom.plot(best["z"], 100 * best["precision"], "o", color=style["color"], markersize=5)
         else:

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from sirenmdc.choices import Method
-from sirenmdc.report.figures import Plot, line
+from sirenmdc.report.figures import Plot, line, logarithmic, panels
 from sirenmdc.report.story import Story
 
 
@@ -16,8 +15,7 @@ def timing_plot(story: Story) -> Plot | None:
     table = table[table.method.isin(list(Method))]
     if table.empty:
         return None
-    figure = Figure(figsize=(6.5, 6), layout="constrained")
-    fit, call = figure.subplots(2, sharex=True)
+    figure, (fit, call) = panels((6.5, 6), (2, 1), right=0.3, between=(0, 0.3), sharex=True)
     for index, (method, marker) in enumerate(zip(Method, "os^", strict=True)):
         if len(rows := table[table.method == method]):
             fit.plot(rows.n_events, rows.fit_s, **line(index), marker=marker, label=method.value)
@@ -31,5 +29,6 @@ def timing_plot(story: Story) -> Plot | None:
         axes.set_ylim(10 ** np.floor(low), 10 ** np.ceil(high))
     low, high = np.log10(call.get_xlim())
     call.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
+    logarithmic(call.xaxis, call.yaxis, fit.yaxis)
     fit.legend()
     return Plot(figure, table)
