@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sirenmdc.io.posterior import Posterior
+from sirenmdc.models.registry import KNOWN_PARAMETERS
 from sirenmdc.report.figures import axis_label
 from sirenmdc.report.rounding import rounded
 from sirenmdc.report.statistics import Band, Truth, interval
@@ -14,7 +15,8 @@ def parameter_table(fits: Sequence[Posterior], truth: Truth) -> str:
     methods = [fit.name.replace("_", r"\_") for fit in fits]
     rows = [["", *methods], ["", *(f"S/N $> {fit.snr_cut:g}$" for fit in fits)]]
     for name in all_names(fits):
-        rows.append([axis_label(name), *(_cell(fit, name) for fit in fits)])
+        symbol = axis_label(name) if name in KNOWN_PARAMETERS else name.replace("_", r"\_")
+        rows.append([symbol, *(_cell(fit, name) for fit in fits)])
     if truth:
         true = (_true_cell(fits, name, truth) for name in all_names(fits))
         rows = [[*row, cell] for row, cell in zip(rows, ["truth", "", *true], strict=True)]

@@ -1,5 +1,6 @@
 """The figures, and the style that they share. Each is None if the story lacks what it needs."""
 
+from textwrap import wrap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,6 +98,10 @@ def line(index: int) -> dict[str, Any]:
 
 
 def axis_label(name: str, separator: str = " ") -> str:
-    plain = r"\mathrm{" + name.replace("_", r"\_") + "}", ""
-    symbol, unit = KNOWN_PARAMETERS[name][:2] if name in KNOWN_PARAMETERS else plain
+    """Return a parameter's symbol and unit. Any other name is plain text, in short lines if the
+    separator is a new line.
+    """
+    if name not in KNOWN_PARAMETERS:
+        return "\n".join(wrap(name.replace("_", " "), 9)) if separator == "\n" else name
+    symbol, unit = KNOWN_PARAMETERS[name][:2]
     return f"${symbol}${separator}{_UNITS.get(unit, f'[{unit}]')}".strip()

@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sirenmdc.arrays import Array
 from sirenmdc.models.parameters import ordered
+from sirenmdc.models.registry import KNOWN_PARAMETERS
 from sirenmdc.report.densities import contours, smoothed_histogram
 from sirenmdc.report.figures import Plot, axis_label, line
 from sirenmdc.report.rounding import rounded
@@ -24,7 +25,7 @@ from sirenmdc.report.story import Samples, Story, cut_label, free_names, leading
 
 _TIED_TO_OM0 = ("H0", "mu_g", "z_p", "m_low", "m_high")
 _BINS, _SMOOTHING = 24, 0.7
-_MARGIN, _GAP, _TICK = 1.15, 0.06, 0.05
+_MARGIN, _GAP, _TICK = 1.2, 0.06, 0.05
 """In inches; the gap between panels is a share of their pitch."""
 _THIN: dict = {"color": "black", "linewidth": 0.7}
 _FRAME = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
@@ -108,12 +109,19 @@ def _corner(sets: Mapping[str, Samples], names: list[str], truth: Truth, cut: fl
         if row in true and row != column:
             marks.append(origin + side * np.array([[0, true[row]], [1, true[row]]]))
     for index, name in enumerate(names):
-        label, slanted = axis_label(name, "\n"), {"size": 9, "rotation": 45}
+        label, slanted = axis_label(name, "\n"), {"size": 10, "rotation": 45}
+        font = {"size": 13 if name in KNOWN_PARAMETERS else 10.5, "linespacing": 1}
         left, bottom = origins[index, count - 1][0], origins[0, index][1]
-        sheet.text(left + side / 2, _MARGIN - 0.55, label, va="top")
+        sheet.text(left + side / 2, _MARGIN - 0.55, label, va="top", **font)
         if index:
             sheet.text(
-                _MARGIN - 0.55, bottom + side / 2, label, ha="right", ma="center", rotation=90
+                _MARGIN - 0.55,
+                bottom + side / 2,
+                label,
+                ha="right",
+                ma="center",
+                rotation=90,
+                **font,
             )
         for tick, words in _ticks(*ranges[index]):
             x, y = side * scaled(index, tick) + np.array([left, bottom])
