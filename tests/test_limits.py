@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import resource
 import shutil
 import struct
 import subprocess
@@ -19,20 +18,16 @@ from sirenmdc.errors import UserError
 from sirenmdc.io.documents import parse_json, parse_yaml
 from sirenmdc.io.posterior import Posterior
 
-CAP = 4 * 10**9
+UNDER_CAPS = "sh", "-c", 'ulimit -v 3900000 && ulimit -t 10 && exec "$@"', "sh"
 
 
 @pytest.fixture
 def capped(tmp_path):
     """The time limit is on the processor's time, so that a busy machine does not fail it."""
 
-    def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (CAP, CAP))
-        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-
     def call(*arguments):
         command = [sys.executable, "-m", "sirenmdc", *map(str, arguments), f"--out={tmp_path}/out"]
-        done = subprocess.run(command, preexec_fn=limit, capture_output=True, text=True)
+        done = subprocess.run([*UNDER_CAPS, *command], capture_output=True, text=True)
         return Outcome(done.returncode, done.stdout, done.stderr)
 
     return call

@@ -35,18 +35,22 @@ def check_hdf5(file: h5py.File, size: int, name: Path | str) -> None:
     """
     sizes = []
 
-    def measure(path: str, node: h5py.HLObject) -> None:
-        if not isinstance(node, h5py.Dataset) or node.shape is None:
+    def measure(path: bytes, info: h5py.h5o.ObjInfo) -> None:
+        if info.type != h5py.h5o.TYPE_DATASET:
             return
-        if (count := max([prod(node.shape), *node.shape])) > MAX_VALUES:
+        dataset = h5py.h5d.open(file.id, path)
+        shape = dataset.shape or ()
+        if (count := max([prod(shape), *shape])) > MAX_VALUES:
             raise UserError(
-                f"{name}: {path} declares {count:.2g} values, past the limit of "
-                f"{MAX_VALUES:.0g}; restore the file, or split it"
+                f"{name}: {path.decode(errors='replace')} declares {count:.2g} values, past the "
+                f"limit of {MAX_VALUES:.0g}; restore the file, or split it"
             )
-        if not (node.is_virtual or node.external):  # The data of these lie in other files.
-            sizes.append(max(count, prod(node.chunks or ())) * node.dtype.itemsize)
+        layout = dataset.get_create_plist()
+        is_in_other_files = layout.get_layout() == h5py.h5d.VIRTUAL or layout.get_external_count()
+        sizes.append(0 if is_in_other_files else count * dataset.get_type().get_size())
 
-    file.visititems(measure)
+    # The low-level interface is several times as quick, and a file may have a group for each event.
+    h5py.h5o.visit(file.id, measure, info=True)
     check_unpacked(sum(sizes), size, name)
 
 
