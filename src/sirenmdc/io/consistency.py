@@ -130,7 +130,7 @@ def network_of(events: EventsFile, *other_folders: Path) -> Any:
                     and record.is_file()
                     and sha256(record) == events.challenge_id
                 ):
-                    return json.loads(record.read_bytes())["settings"].get("network")
+                    return parse_json(record.read_bytes(), record)["settings"].get("network")
     return None
 
 
