@@ -123,7 +123,8 @@ def test_a_table_of_records(samples_of, cases):
 )
 def test_tables_of_records_are_events_unless_they_are_priors(samples_of, tmp_path, tables, events):
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
-        file.update(dict.fromkeys(tables, records(SAMPLES)))
+        for scale, table in enumerate(tables, 1):
+            file[table] = records(pd.DataFrame(SAMPLES) * scale)
     samples_of(path, *DL2_IN_MPC)
     assert EventsFile(tmp_path / "out.h5").names == events
 
@@ -227,6 +228,22 @@ def test_gwinfernos_layouts_are_under_dl2(samples_of, cases, tmp_path, name, off
     assert EventsFile(tmp_path / "out.h5").offsets.tolist() == offsets
     for event in np.split(samples.log_density - 2 * np.log(samples[2]), offsets[1:-1]):
         assert np.ptp(event) < 2e-3
+
+
+def test_a_catalogue_with_a_repeat_is_converted_and_cannot_be_fitted(cli, cases, data, tmp_path):
+    out = tmp_path / "events.h5"
+    outcome = cli(
+        "import",
+        cases / "gwinferno-one-array.nc",
+        "--snr-cut=60",
+        "--observing-time=1",
+        "--out",
+        out,
+    )
+    assert outcome.status == 0
+    assert "same event twice" in outcome.err
+    options = "--events", out, "--injections", data / "injections.h5", "--out", tmp_path / "fit.h5"
+    assert cli("fit", *options).is_refusal("same event twice")
 
 
 def test_gwinfernos_group_in_an_arviz_file(samples_of, cases, tmp_path):

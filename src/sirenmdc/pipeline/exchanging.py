@@ -1,6 +1,7 @@
 """The steps of `import`, `export` and `submit`."""
 
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,13 @@ def import_files(
                 events[name] = Draws(*(column.astype(np.float32) for column in draws))
     if not events:
         raise UserError(f"{paths[0]} holds no events; check the path")
-    check_distinct(list(events.values()), list(events))
+    try:
+        check_distinct(list(events.values()), list(events))
+    except UserError as repeat:
+        if own or len(paths) > 1:
+            raise
+        # Another program's catalogue is converted as it stands: no argument can be left out.
+        print(f"warning: `fit` will refuse {output}: {repeat}", file=sys.stderr)
     counts = np.array([len(draws.log_density) for draws in events.values()])
     header = {
         "observing_time_yr": observing_time_yr or np.nan,
