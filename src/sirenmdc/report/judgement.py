@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.samplers.transport import Box, Transport
 from sirenmdc.io.catalogs import COORDINATES
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import ordered
@@ -74,6 +73,9 @@ def joint_p_value(samples: Samples, truth: Mapping[str, float]) -> float:
     the other way round. The rank is uniform for a true draw, however rough that density is.
     It follows curved ridges in the leading parameters, and straight ones in the rest.
     """
+    # Here, so that a blinded report does not wait for SciPy to load.
+    from sirenmdc.inference.samplers.transport import Box, Transport
+
     names = [name for name in free_names(samples) if name in truth]
     both = np.column_stack(
         [_straight(name, np.append(samples[name], truth[name])) for name in names]

@@ -124,7 +124,13 @@ def all_names(fits: Sequence[Posterior]) -> list[str]:
 
 
 def free_names(samples: Samples) -> list[str]:
-    return [name for name in ordered(samples) if np.ptp(np.quantile(samples[name], [0.16, 0.84]))]
+    """Return the parameters whose central 68% of samples are not all one value."""
+
+    def varies(column: Array) -> bool:
+        tail = int(0.16 * len(column))
+        return bool(np.diff(np.sort(column)[[tail, -1 - tail]])[0])
+
+    return [name for name in ordered(samples) if varies(samples[name])]
 
 
 def leading(names: list[str]) -> list[str]:
