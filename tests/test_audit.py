@@ -28,10 +28,11 @@ def audit(tmp_path_factory, response_file):
     campaign.inject(config, response_file, 0, 1, shard)
     campaign.merge(config, response_file, [shard], injections)
 
-    def run(plant):
-        config = Config(**SETTINGS, audit={"plant": plant, "gwfast": False})
-        events = folder / f"events-{plant == 'distance'}.h5"
-        selection = folder / f"selection-{plant == 'injection-snr'}.h5"
+    def run(plant, mass="power-law-peak"):
+        options = {"plant": plant, "gwfast": False}
+        config = Config(**SETTINGS, audit=options, fiducial={"model": {"mass": mass}})
+        events = folder / f"events-{mass}-{plant == 'distance'}.h5"
+        selection = folder / f"selection-{mass}-{plant == 'injection-snr'}.h5"
         if not events.exists():
             auditing.examine_population(config, response_file, injections, 0, events)
         if not selection.exists():
@@ -53,6 +54,12 @@ def test_a_planted_error_in_the_distances_fails(audit):
 
 def test_a_planted_error_in_the_injections_snr_fails(audit):
     assert "Fast S/N against full waveforms" in audit("injection-snr")
+
+
+@pytest.mark.slow
+def test_a_spline_passes_and_shows_a_planted_error(audit):
+    assert audit(None, "spline") == set()
+    assert "Fast S/N against full waveforms" in audit("injection-snr", "spline")
 
 
 def test_both_commands_run_through_snakemake(cli, tmp_path, response_file):

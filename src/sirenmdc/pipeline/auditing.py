@@ -81,10 +81,12 @@ def conclude_audit(
     ranks = dict(zip(RANKED, evidence.ranks.T, strict=True))
     if len(evidence.m_high_rank):
         ranks["m_high"] = evidence.m_high_rank
+    # A flexible model has parameters that rest on a few injections, whose noise can pass the limit.
+    n_noise = 3 if truth.model.vectors else 0
     results = [
         shifts("Samples against true values", difference, 0.2, 3),
         shifts("The total score, with the injections", total, 0.2, 3),
-        shifts("Fast S/N against full waveforms", NOTHING.plus(error, years), 0.1, 0),
+        shifts("Fast S/N against full waveforms", NOTHING.plus(error, years), 0.1, n_noise),
         checks.uniformity("Ranks of the true values", list(ranks), list(ranks.values())),
     ]
     if config.audit.gwfast:
