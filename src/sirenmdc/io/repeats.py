@@ -202,9 +202,9 @@ class _Difference(NamedTuple):
         moments = np.vstack([standard, standard[rows] * standard[columns]])
         gap = moments[:, : sizes[0]].mean(axis=1) - moments[:, sizes[0] :].mean(axis=1)
         noise = scale * np.cov(moments)
-        if gap @ np.linalg.pinv(noise) @ gap > 25:
-            return None
-        return cls(gap[:3] @ np.linalg.pinv(noise[:3, :3]) @ gap[:3], scale * posterior, posterior)
+        of_all, of_means = (gap[:n] @ np.linalg.pinv(noise[:n, :n]) @ gap[:n] for n in (9, 3))
+        # Means that agree by luck, far better than the other moments do, are given no credit.
+        return cls(max(of_means, of_all / 3), scale * posterior, posterior) if of_all < 25 else None
 
     def chance(self, means: Array, event: int) -> float:
         """Estimate how often another event of the catalogue would be so close to this one.
