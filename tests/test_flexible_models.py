@@ -23,6 +23,7 @@ from sirenmdc.models import departures, hyperprior
 from sirenmdc.models.marginal import Marginal
 from sirenmdc.models.rate import Madau, PowerLaw
 from sirenmdc.models.registry import BUILT_IN
+from sirenmdc.report.story import Story
 
 SPLINES = Model("spline", mass="spline", rate="spline")
 GWTC4 = PAPER_LIKE | {"alpha": 1.73, "alpha_2": 4.51, "m_break": 35.6, "beta": 1.17, "m_high": 300}
@@ -348,6 +349,9 @@ def test_only_parameters_of_one_meaning_are_compared():
     assert spline.unlike(spline) == Model("wcdm").unlike(Model()) == set()
     assert {"alpha", "mass_knot_00"} <= finer.unlike(spline)
     assert Model("wcdm", mass="spline").unlike(SPLINES._replace(rate="madau")) == {"Om0", "w0"}
+    fit = Posterior({}, {}, {}, {}, {"model": json.dumps(spline.public())})
+    compared = Story([fit], 1.0, truth=PAPER_LIKE).compared_with(fit)
+    assert (compared["m_low"], "alpha" in compared) == (5.1, False)
 
 
 @pytest.mark.slow

@@ -32,7 +32,7 @@ def judge(story: Story) -> dict[str, dict[str, Any]]:
         "truth": [
             row
             for cut, samples in story.pooled.items()
-            if (row := _consistency(cut, samples, story.compared))
+            if (row := _consistency(cut, samples, story.compared_with(story.by_cut[cut][0])))
         ],
         "entries": [_score(entry, story) for entry in story.entries],
     }
@@ -61,7 +61,7 @@ def _score(entry: Posterior, story: Story) -> dict[str, Any]:
     ours = story.by_cut.get(entry.snr_cut, [])
     both = {
         "agreement": agreement(entry, ours[0]) if ours else None,
-        "truth": _consistency(entry.snr_cut, entry.samples, story.compared),
+        "truth": _consistency(entry.snr_cut, entry.samples, story.compared_with(entry)),
     }
     return {"fit": label(entry), "team": entry.team, "passed": _all(list(both.values()))} | both
 

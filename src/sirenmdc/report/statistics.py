@@ -86,7 +86,7 @@ def summarise(fit: Posterior, story: Story) -> dict[str, Any]:
     entry["model"] = fit.model if fit.team else STANDARD.public() | fit.model
     entry["doubts"] = [doubt._asdict() for doubt in doubts(fit)]
     parameters = {
-        name: row | _marginal(fit.samples[name], name, story.compared)
+        name: row | _marginal(fit.samples[name], name, story.compared_with(fit))
         for name, row in summary_rows(fit).items()
     }
     hubble = hubble_figures(hubble_draws(fit), story.true_curves.get("hubble"))

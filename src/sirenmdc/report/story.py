@@ -40,6 +40,12 @@ class Story:
         neutral = {k: p.neutral for k, p in KNOWN_PARAMETERS.items() if p.neutral is not None}
         return (neutral if self.simulated else {}) | dict(self.truth) if self.truth else {}
 
+    def compared_with(self, fit: Posterior) -> dict[str, float]:
+        """The true values that mean the same in the fit's model, as a spline's knots may not."""
+        model = Model.built_in(fit.model)
+        unlike = model.unlike(self.simulated) if model and self.simulated else set()
+        return {name: value for name, value in self.compared.items() if name not in unlike}
+
     @cached_property
     def true_curves(self) -> Mapping[str, Array]:
         is_known = self.truth and self.simulated

@@ -36,7 +36,7 @@ def corner_plot(story: Story) -> Plot | None:
         return None
     sets = {fit.name: fit.samples for fit in story.top_fits}
     names = leading(free_names(story.top_fits[0].samples))
-    return _corner(sets, names, story.compared, story.top_fits[0].snr_cut)
+    return _corner(sets, names, story.compared_with(story.top_fits[0]), story.top_fits[0].snr_cut)
 
 
 def fixed_corner_plot(story: Story) -> Plot | None:
@@ -49,7 +49,7 @@ def fixed_corner_plot(story: Story) -> Plot | None:
         rf"$\Omega_{{\rm m,0}} = {fixed.samples['Om0'][0]:.3g}$": fixed.samples,
     }
     names = [name for name in _TIED_TO_OM0 if name in free] or leading(free)
-    plot = _corner(sets, names, story.compared, fixed.snr_cut)
+    plot = _corner(sets, names, story.compared_with(fixed), fixed.snr_cut)
     plain = dict(zip(sets, ("Om0 free", "Om0 fixed"), strict=True))
     return plot._replace(numbers=plot.numbers.replace({"series": plain}))
 
