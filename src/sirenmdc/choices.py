@@ -13,6 +13,8 @@ class Method(StrEnum):
 
 
 class Sampler(StrEnum):
+    AUTO = "auto"
+    HMC = "hmc"
     SMC = "smc"
     EMCEE = "emcee"
     POCOMC = "pocomc"

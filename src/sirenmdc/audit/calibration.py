@@ -8,8 +8,7 @@ from sirenmdc.audit.universe import simulate
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.inference.checkpoints import Run
-from sirenmdc.inference.fit import fit
-from sirenmdc.inference.likelihood.estimators import ESTIMATORS
+from sirenmdc.inference.fit import METHODS, fit
 from sirenmdc.inference.target import FitError
 from sirenmdc.io.catalogs import Injections
 from sirenmdc.models.population import Population
@@ -28,9 +27,9 @@ def trial(
     if (n_events := len(events.offsets) - 1) == 0:
         raise UserError("a calibration challenge has no events; raise observing_time_yr")
     settings = config.of_fit(config.methods[0])
-    likelihood = ESTIMATORS[settings.method].of(events, injections, model=settings.model)
+    likelihood = METHODS[settings.method].estimator.of(events, injections, model=settings.model)
     try:
-        points = fit(likelihood, settings, Run.start(rng.bytes(32))).points
+        points = fit(likelihood, settings, Run.start(rng.bytes(32))).outcome.points
     except (FitError, np.linalg.LinAlgError):
         return np.full(len(truth), np.nan), n_events
     below = np.sum(points < list(truth.values()), axis=0)

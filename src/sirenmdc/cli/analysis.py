@@ -67,9 +67,11 @@ def loglike(
     check_pair(catalogue, injections)
 
     share_machine()
-    from sirenmdc.inference.likelihood.estimators import ESTIMATORS
+    from sirenmdc.inference.fit import METHODS
 
-    likelihood = ESTIMATORS[method].of(catalogue, found, model=model, memory_gb=settings.memory_gb)
+    likelihood = METHODS[method].estimator.of(
+        catalogue, found, model=model, memory_gb=settings.memory_gb
+    )
     table.write(out, likelihood(np.column_stack(list(table.numbers.values())))._asdict())
 
 
@@ -79,7 +81,7 @@ def fit(
     out: Output,
     method: MethodOption = Method.MC,
     sampler: Annotated[
-        Sampler | None, Option(case_sensitive=False, help="By default smc, and nuts for latent.")
+        Sampler | None, Option(case_sensitive=False, help="By default auto, and nuts for latent.")
     ] = None,
     config: Annotated[
         Path | None, Option(help="Its model, priors, fit, seed and memory_gb are used.")

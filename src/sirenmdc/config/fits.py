@@ -36,7 +36,7 @@ def _not_nuts(sampler: str) -> str:
 
 class Fit(Section):
     sampler: Annotated[Sampler, Lower, AfterValidator(_not_nuts)] = Field(
-        default=Sampler.SMC, validate_default=True
+        default=Sampler.AUTO, validate_default=True
     )
     effective_samples: Count = Field(default=1000, ge=100, le=100_000)
     compress: bool = True
@@ -122,11 +122,17 @@ class FitSettings(NamedTuple):
         settings.check_installed()
         return settings._replace(model=model)
 
+    @staticmethod
+    def prior_of_rate(prior: Any) -> Marginal:
+        """From what a config would have under `priors.R0`, or None for the default."""
+        priors = {} if prior is None else {"R0": prior}
+        return FitSettings.given(Method.MC, STANDARD, priors, {}, 0).priors["R0"]
+
     def with_sampler(self, sampler: str) -> "FitSettings":
         if (sampler == Sampler.NUTS) != (self.method == Method.LATENT):
             raise UserError(
                 f"{self.method} cannot be sampled by {sampler}: latent takes nuts, "
-                "and the others take smc, emcee or pocomc"
+                "and the others take auto, hmc, smc, emcee or pocomc"
             )
         settings = self._replace(sampler=sampler)
         settings.check_installed()

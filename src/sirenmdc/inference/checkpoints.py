@@ -20,12 +20,16 @@ from sirenmdc.randomness import Seed, generator
 
 State = dict[str, Array]
 SAVE_EVERY_S = 10.0
+_KEPT_DRAWS = 1000
 
 
 @dataclass
 class _Ledger:
     progress: tqdm
     common: Path | None
+    keep_draws: Callable[[Array], None] | None
+    draws: Array | None = None
+    to_points: Callable[[Array], Array] | None = None
     calls: int = 0
     began: float = field(default_factory=time.monotonic)
     saved: float = field(default_factory=time.monotonic)
@@ -47,10 +51,14 @@ class Run:
         folder: Path | None = None,
         progress: tqdm | None = None,
         common: Path | None = None,
+        keep_draws: Callable[[Array], None] | None = None,
     ) -> "Run":
-        """`common` is the file of the `shared` step."""
+        """`common` is the file of the `shared` step.
+
+        `keep_draws` is given the latest draws, as rows of hyperparameters, at each checkpoint.
+        """
         bar = tqdm(disable=True) if progress is None else progress
-        return cls(seed, folder, _Ledger(bar, common))
+        return cls(seed, folder, _Ledger(bar, common, keep_draws))
 
     def at(self, *names: str | int) -> "Run":
         return Run(self.seed, self.folder, self._ledger, "-".join(map(str, (self.name, *names))))
@@ -73,6 +81,20 @@ class Run:
 
     def describe(self, activity: str) -> None:
         self._ledger.progress.set_postfix_str(activity, refresh=False)
+
+    def note_draws(
+        self, position: Array, to_points: Callable[[Array], Array] | None = None
+    ) -> None:
+        """Remember the latest draws, and how to read them, in case the fit does not end."""
+        ledger = self._ledger
+        ledger.draws, ledger.to_points = position, to_points or ledger.to_points
+
+    def keep_draws(self) -> None:
+        """Hand over some hundreds of the latest draws, if there are any."""
+        ledger = self._ledger
+        if ledger.keep_draws and ledger.to_points and ledger.draws is not None:
+            rows = ledger.draws.reshape(-1, ledger.draws.shape[-1])
+            ledger.keep_draws(ledger.to_points(rows[:: -(-len(rows) // _KEPT_DRAWS)]))
 
     def once(self, work: Callable[[np.random.Generator], State]) -> State:
         return self.iterate(work, lambda state, _: state, lambda _: True)
@@ -120,6 +142,7 @@ class Run:
             for name in filter(ledger.unsaved.__contains__, ledger.states):
                 self._write(self.folder / f"{name}.h5", *ledger.states[name])
             ledger.unsaved.clear()
+            self.keep_draws()
             ledger.saved = time.monotonic()
         return state
 

@@ -1,23 +1,105 @@
 """The hyperprior, in the coordinates that the samplers move in.
 
-Each free parameter but R0 is sampled as ln(value - origin). A change of cosmology rescales the
-masses and 1 + z, so the posterior's ridges are nearly straight in those coordinates.
+Each free parameter but R0 is sampled as its *position*, ln(value - origin). A change of cosmology
+rescales the masses and 1 + z, so the posterior's ridges are nearly straight in those coordinates.
+R0 only scales the rate, so it is integrated out of the posterior, and drawn afterwards.
 """
 
 from collections.abc import Mapping
+from math import lgamma
+from typing import NamedTuple
 
 import numpy as np
 
-from sirenmdc.arrays import Array, namespace
-from sirenmdc.inference.likelihood.mc import Estimate
-from sirenmdc.inference.rate_prior import RatePrior
+from sirenmdc.arrays import Array, gauss_legendre, namespace, running_integral
+from sirenmdc.inference.likelihood.estimator import Estimate
 from sirenmdc.inference.samplers.transport import Box
 from sirenmdc.models.marginal import Marginal
 from sirenmdc.models.registry import STANDARD, Model
 
+_NODES, _WEIGHTS = gauss_legendre(48)
+_GRID = np.linspace(0, 1, 1024)
+
+
+class RatePrior(NamedTuple):
+    """The prior of R0, and the integral over it.
+
+    With c the expected count at R0 = 1 and N events, the integrand is prior(R0) R0^N exp(-c R0). It
+    is log-concave, so a few nodes about its mode give the integral, wherever the prior cuts it.
+    """
+
+    marginal: Marginal
+
+    def log_integral(self, count: Array, n_events: int) -> Array:
+        xp, prior = namespace(count), self.marginal
+        if prior.is_fixed:
+            return n_events * np.log(prior.low) - count * prior.low
+        rate, peak, relative = self._integrand(count, n_events, _NODES)
+        span = (rate[:, -1] - rate[:, 0]) / np.ptp(_NODES)
+        return peak + xp.log(span * (relative @ _WEIGHTS) + 1e-300) - prior.log_norm
+
+    def moments(self, count: Array, n_events: int) -> tuple[Array, Array]:
+        """The mean and the variance of R0 under the integrand.
+
+        Minus the mean is the slope in c of the log of the integral, and the variance its curvature.
+        """
+        if self.marginal.is_fixed:
+            return np.full(len(count), self.marginal.low), np.zeros(len(count))
+        rate, _, relative = self._integrand(count, n_events, _NODES)
+        weight = relative * _WEIGHTS + 1e-300
+        mean = np.average(rate, axis=1, weights=weight)
+        return mean, np.average((rate - mean[:, None]) ** 2, axis=1, weights=weight)
+
+    def draw(self, count: Array, n_events: int, rng: np.random.Generator) -> Array:
+        if self.marginal.is_fixed:
+            return np.full(len(count), self.marginal.low)
+        rates, _, relative = self._integrand(count, n_events, _GRID)
+        totals = running_integral(relative, _GRID)
+        levels = rng.random(len(count)) * totals[:, -1]
+        return np.array(list(map(np.interp, levels, totals, rates)))
+
+    def _integrand(self, count: Array, n_events: int, unit: Array) -> tuple[Array, Array, Array]:
+        """Rates across the integrand's bulk, the log of its peak, and its values over that."""
+        xp, (low, high, mean, sigma) = namespace(count), self.marginal
+        count = count[:, None]
+
+        def log_value(rate: Array) -> Array:
+            return n_events * xp.log(rate) - count * rate - ((rate - mean) / sigma) ** 2 / 2
+
+        precision = sigma**-2
+        pull = count - mean * precision
+        root = abs(pull) + xp.sqrt(pull**2 + 4 * n_events * precision) + 1e-200
+        # Each form of the quadratic's root is the precise one for one sign of the pull.
+        mode = xp.where(pull >= 0, 2 * n_events / root, root / (2 * precision or 1))
+        mode = xp.clip(mode, low, high)
+        slope = n_events / mode - pull - precision * mode
+        sharpness = xp.sqrt(n_events / mode**2 + precision)
+        skew = n_events / (mode * sharpness) ** 3
+        reach = (8 + 20 * skew) / (sharpness + abs(slope) / 3)
+        start, end = xp.maximum(mode - reach, low), xp.minimum(mode + reach, high)
+        rate, peak = start + (end - start) * unit, log_value(mode)
+        return rate, peak[:, 0], xp.exp(xp.minimum(log_value(rate) - peak, 1))
+
+
+class ScaleFreeRate:
+    """The improper prior 1 / R0, under which the integral is Gamma(N) / c^N."""
+
+    def log_integral(self, count: Array, n_events: int) -> Array:
+        return lgamma(n_events) - n_events * np.log(count)
+
+    def moments(self, count: Array, n_events: int) -> tuple[Array, Array]:
+        return n_events / count, n_events / count**2
+
+
+def log_marginal(rate: RatePrior | ScaleFreeRate, estimate: Estimate, n_events: int) -> Array:
+    """ln of the likelihood integrated over R0, from its value at R0 = 1."""
+    count = estimate.n_expected
+    integral = estimate.log_likelihood + count + rate.log_integral(count, n_events)
+    return np.where(count > 0, integral, -np.inf)
+
 
 class Prior:
-    """R0 is the last of the model's names."""
+    """The prior of all the hyperparameters. R0 is the last of the model's names."""
 
     def __init__(self, marginals: Mapping[str, Marginal], model: Model = STANDARD) -> None:
         names, self._origins = model.names, np.array([p.origin for p in model.parameters.values()])
@@ -43,19 +125,32 @@ class Prior:
         offset = (self._values(position) - self._mean) / self._sigma
         return (position - offset**2 / 2).sum(axis=1) - self._log_norm
 
+    def gradient(self, position: Array) -> Array:
+        """The gradient of the log density inside the prior."""
+        return 1 - (self._values(position) - self._mean) / self._sigma**2 * np.exp(position)
+
+    def information(self, position: Array) -> Array:
+        """The curvature that the prior adds to the likelihood's, at one position."""
+        return np.diag((np.exp(position) / self._sigma) ** 2)
+
     def points(self, position: Array) -> Array:
         """Hyperparameters at R0 = 1, for rows of sampler coordinates inside the prior."""
         return self._fixed + self._values(position) @ np.eye(len(self.free))[self.sampled]
+
+    def positions(self, points: Array) -> Array:
+        """The inverse of `points`."""
+        return np.log(points[:, self.sampled] - self._origin)
+
+    def position_gradient(self, position: Array, gradient: Array) -> Array:
+        """From a gradient in the hyperparameters to the gradient in the position."""
+        return gradient[:, self.sampled] * np.exp(position)
 
     def coordinates(self, points: Array) -> Array:
         """ln(value - origin) of the free parameters, R0 among them."""
         return np.log(points - self._origins)[:, self.free]
 
     def log_marginal(self, estimate: Estimate, n_events: int) -> Array:
-        """ln of the likelihood integrated over R0, from its value at R0 = 1."""
-        count = estimate.n_expected
-        integral = estimate.log_likelihood + count + self.rate.log_integral(count, n_events)
-        return np.where(count > 0, integral, -np.inf)
+        return log_marginal(self.rate, estimate, n_events)
 
     def _values(self, position: Array) -> Array:
         xp = namespace(position)

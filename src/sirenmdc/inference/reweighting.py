@@ -1,129 +1,157 @@
-"""Turn draws of an approximate posterior into draws of the exact one, by reweighting."""
+"""Turn draws of an approximate posterior into draws of the method's own, and apply the guards.
+
+Either every draw is weighted by the ratio of the full likelihood to the sampled one, or, where that
+is costly, the sampled one has been corrected and the correction is checked (`correction.py`).
+"""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference import weights
+from sirenmdc.inference import guards
 from sirenmdc.inference.checkpoints import Run, State
-from sirenmdc.inference.likelihood.mc import PASS, Estimate
-from sirenmdc.inference.samplers import Sample
+from sirenmdc.inference.correction import MAX_RMS, N_CHECKED, CorrectedSums
+from sirenmdc.inference.diagnostics.record import Diagnostics
+from sirenmdc.inference.guards import EventGuard
+from sirenmdc.inference.likelihood.estimator import Estimate
+from sirenmdc.inference.samplers import Sample, weights
 from sirenmdc.inference.samplers.markov import effective_size
-from sirenmdc.inference.target import FitError, Target
+from sirenmdc.inference.target import FitError, Target, TooRoughError
 
 MIN_EFFICIENCY = 0.6
 MAX_PARETO_K = 0.7
-INJECTION_GUARD_FAILS = (
-    "the injections fail their guard over nearly all of the posterior; raise injections.count"
-)
-_EVENT_GUARD_FAILS = (
-    "an event fails its guard over nearly all of the posterior; "
-    "raise pe.samples, or set fit.event_guard: false"
-)
-_PILOT = 64
 _MIN_PER_CHAIN = 16
 """Fewer draws say nothing of their own correlation."""
-_MIN_PASSING = 0.05
-_GUARD_BOUNDS_BELOW = 0.99
 _MAX_ROUNDS = 12
 _HARMLESS_WEIGHT = 2.0
+_NODES_BETWEEN_CHECKPOINTS = 2e9
+INEFFICIENT = (
+    "the reweighting to the full sums stayed inefficient; "
+    "raise pe.samples, or set fit.compress: false"
+)
 
 
-class Surplus(NamedTuple):
-    """For each effective sample that is wanted in the end."""
+class Sums(Protocol):
+    """The method's own sums, or a checked stand-in for them."""
+
+    def weigh(self, position: Array) -> tuple[Array, Estimate]:
+        """The log weights of the sampler's draws, and their counts at R0 = 1 and their guards."""
+
+
+class FullSums(NamedTuple):
+    """Every sample and injection, against the log likelihood that the sampler saw."""
+
+    exact: Target
+    approximate: Callable[[Array], Array]
+
+    def weigh(self, position: Array) -> tuple[Array, Estimate]:
+        log_likelihood, _, sums = self.exact.evaluate(position)
+        return log_likelihood - self.approximate(position), sums.estimate
+
+
+class Oversampling(NamedTuple):
+    """How many draws are taken for each effective sample that is wanted in the end."""
 
     effective_draws: float  # in the chains
-    weighed_draws: float
+    weighted_draws: float
 
 
 class Proposal(NamedTuple):
-    cloud: Array  # near its posterior
+    """An approximate posterior, and the way from it to the exact one."""
+
     sample: Sample
-    approximate: Callable[[Array], Array]  # ln L as the sampler sees it, in the terms that differ
-    exact: Target  # those terms as they should be
-    surplus: Surplus
-    diagnostics: dict[str, Any]
+    oversampling: Oversampling
+    sums: Sums
+    fallback: Sums | None  # to reweight by, if `sums` is a correction that fails its check
+    diagnostics: Diagnostics
 
 
-class EventGuard(NamedTuple):
-    min_samples: float  # Eq. 14 or 15
-    is_veto: bool
+class Reweighted(NamedTuple):
+    points: Array  # rows of hyperparameters, with equal weights
+    diagnostics: Diagnostics
+    chains: Array  # the sampler's own draws, as (chain, step, coordinate)
+    sums: Sums  # that the draws were weighted by
 
 
-def correct(
-    proposal: Proposal, size: int, guard: EventGuard | None, run: Run
-) -> tuple[Array, dict[str, Any]] | None:
-    """At least `size` effective draws of every hyperparameter, and their diagnostics; or None if
-    the proposal is too rough to be corrected.
-    """
-    pilot = run.rng("pilot").choice(proposal.cloud, _PILOT, replace=False)
-    if not _is_efficient(_weigh(pilot, proposal, run.at("pilot"))["log_weight"]):
-        return None
+def reweight(
+    proposal: Proposal, exact: Target, size: int, guard: EventGuard | None, run: Run
+) -> Reweighted:
+    """Sample until every hyperparameter has `size` effective draws of the exact posterior."""
     draws: State = {}
-    wanted, restarts = float(size), 0
+    wanted, restarts, sums, checks = float(size), 0, proposal.sums, Diagnostics()
     for index in range(_MAX_ROUNDS):
         here, taken = run.at("round", index), draws.get("step", np.empty((1, 0), int))[0]
         chosen = here.once(partial(_choose, proposal, wanted, taken))
         if restarts != (restarts := chosen.get("restarts", 0)):
             draws = {}  # They are of chains that the sampler has since given up.
-        draws = _joined(draws, chosen, proposal, here.at("weights"))
+        everywhere = np.vstack(chosen["chains"])
+        if isinstance(sums, CorrectedSums) and not draws:
+            fresh = here.rng("check").choice(everywhere, N_CHECKED, replace=False)
+            checks["correction_rms"] = sums.check(fresh, here.at("check"))
+            if not checks["correction_rms"] <= MAX_RMS:
+                if proposal.fallback is None:
+                    raise TooRoughError(INEFFICIENT, everywhere)
+                sums = proposal.fallback
+
+        draws = _joined(draws, chosen, sums, exact, here.at("weights"))
         log_weight = draws["log_weight"].ravel()
-        if not _is_efficient(log_weight) or _is_heavy_tailed(log_weight):
-            return None
-        points, diagnostics = _resample(draws, proposal.exact, guard, here.rng("resample"))
+        if not is_efficient(log_weight) or _is_heavy_tailed(log_weight):
+            raise TooRoughError(INEFFICIENT, everywhere)
+        points, diagnostics = _resample(draws, exact, guard, here.rng("resample"))
         shortfall = size / diagnostics["effective_samples"].min() - 1
         if shortfall <= 0:
-            own = {name: value for name, value in chosen.items() if name not in draws}
-            if "log_evidence" in own:
-                own["log_evidence"] = own["log_evidence"] + diagnostics["log_mean_weight"]
-            return points, diagnostics | own | proposal.diagnostics
+            of_sampler = {k: v for k, v in chosen.items() if k in Diagnostics.__annotations__}
+            diagnostics.update({**of_sampler, **checks, **proposal.diagnostics})  # type: ignore[typeddict-item]
+            return Reweighted(points, diagnostics, chosen["chains"], sums)
         wanted *= 1.1 + 1.1 * min(shortfall, 3)
     raise FitError("the reweighted draws stayed too few; raise injections.count and pe.samples")
 
 
-def _is_efficient(log_weight: Array) -> bool:
+def is_efficient(log_weight: Array) -> bool:
     return np.isfinite(log_weight).any() and weights.efficiency(log_weight) >= MIN_EFFICIENCY
 
 
 def _is_heavy_tailed(log_weight: Array) -> bool:
-    """k knows no scale, so it can be large for weights that are all but equal."""
+    """Pareto's k knows no scale, so it can be large for weights that are all but equal."""
     is_uneven = softmax(log_weight).max() * len(log_weight) > _HARMLESS_WEIGHT
     return bool(is_uneven) and weights.pareto_k(log_weight) > MAX_PARETO_K
 
 
 def _choose(proposal: Proposal, size: float, taken: Array, _: np.random.Generator) -> State:
-    """Draws spread evenly over the steps of the chains that have not been taken yet."""
-    chains, diagnostics = proposal.sample(int(proposal.surplus.effective_draws * size))
+    """Run the chains on, and pick steps evenly from those that have not been taken yet."""
+    chains, diagnostics = proposal.sample(int(proposal.oversampling.effective_draws * size))
     n_chains, n_steps, _ = chains.shape
     free = np.setdiff1d(np.arange(n_steps), taken)
-    per_chain = max(proposal.surplus.weighed_draws * size / n_chains, _MIN_PER_CHAIN)
+    per_chain = max(proposal.oversampling.weighted_draws * size / n_chains, _MIN_PER_CHAIN)
     count = np.clip(np.ceil(per_chain) - len(taken), 0, len(free))
     steps = free[np.linspace(0, len(free) - 1, int(count)).astype(int)]
-    return {"position": chains[:, steps], "step": np.tile(steps, (n_chains, 1))} | diagnostics
+    return {"chains": chains, "step": np.tile(steps, (n_chains, 1)), **diagnostics}
 
 
-def _joined(draws: State, chosen: State, proposal: Proposal, run: Run) -> State:
-    """The old draws and the new ones, weighed, as (chain, draw) in the order of their steps."""
+def _joined(draws: State, chosen: State, sums: Sums, exact: Target, run: Run) -> State:
+    """The old draws and the new ones, weighted, as (chain, draw) in the order of their steps."""
     if not chosen["step"].size:
         return draws
-    weighed = _weigh(np.vstack(chosen["position"]), proposal, run)
-    new = {name: values.reshape(chosen["step"].shape) for name, values in weighed.items()}
-    new |= {name: chosen[name] for name in ("position", "step")}
+    position = chosen["chains"][:, chosen["step"][0]]
+    at_once = _NODES_BETWEEN_CHECKPOINTS / exact.likelihood.size
+    at_once = 512 if isinstance(sums, CorrectedSums) else 32 * int(np.clip(at_once // 32, 1, 8))
+    weighted = _weigh(np.vstack(position), sums, at_once, run)
+    new = {name: values.reshape(chosen["step"].shape) for name, values in weighted.items()}
+    new |= {"position": position, "step": chosen["step"]}
     both = {name: np.hstack([draws[name], new[name]]) for name in new} if draws else new
     return {name: values[:, np.argsort(both["step"][0])] for name, values in both.items()}
 
 
-def _weigh(position: Array, proposal: Proposal, run: Run) -> State:
+def _weigh(position: Array, sums: Sums, at_once: int, run: Run) -> State:
     def more(state: State, _: np.random.Generator) -> State:
         done = len(state.get("log_weight", ()))
         run.describe(f"reweighting {done} of {len(position)} draws")
-        batch = position[done : done + PASS]
-        log_likelihood, estimate = proposal.exact.evaluate(batch)
-        new = {"log_weight": log_likelihood - proposal.approximate(batch)} | estimate._asdict()
+        log_weight, estimate = sums.weigh(position[done : done + at_once])
+        new = {"log_weight": log_weight} | estimate._asdict()
         return {name: np.concatenate([state[name], new[name]]) for name in new} if done else new
 
     return run.iterate(partial(more, {}), more, lambda s: len(s["log_weight"]) == len(position))
@@ -131,41 +159,26 @@ def _weigh(position: Array, proposal: Proposal, run: Run) -> State:
 
 def _resample(
     draws: State, exact: Target, guard: EventGuard | None, rng: np.random.Generator
-) -> tuple[Array, dict[str, Any]]:
-    log_weight = draws["log_weight"].ravel()
+) -> tuple[Array, Diagnostics]:
+    log_weight, prior = draws["log_weight"].ravel(), exact.prior
     estimate = Estimate(*(draws[name].ravel() for name in Estimate._fields))
-    share = partial(np.average, weights=np.exp(log_weight - log_weight.max()))
-    allowed, passing = estimate.passes_guards, share(estimate.passes_guards)
-    if passing < _MIN_PASSING:
-        raise FitError(INJECTION_GUARD_FAILS)
-    diagnostics = {
-        "reweighting_efficiency": weights.efficiency(log_weight),
-        "pareto_k": weights.pareto_k(log_weight),
-        "injection_guard_pass_fraction": passing,
-        "injection_guard_bounds_posterior": passing < _GUARD_BOUNDS_BELOW,
-    }
-    if guard:
-        sampled_well = allowed & (estimate.min_n_eff_event > guard.min_samples)
-        fraction = diagnostics["event_guard_pass_fraction"] = share(sampled_well) / passing
-        diagnostics["event_guard_bounds_posterior"] = (
-            guard.is_veto and fraction < _GUARD_BOUNDS_BELOW
-        )
-        allowed = sampled_well if guard.is_veto else allowed
-        if share(allowed) < _MIN_PASSING:
-            raise FitError(_EVENT_GUARD_FAILS)
-
+    allowed, diagnostics = guards.apply(estimate, softmax(log_weight), exact.likelihood, guard)
     guarded = np.where(allowed, log_weight, -np.inf)
-    picked = weights.resample(guarded, allowed.sum(), rng)
+    picked = weights.resample(guarded, np.isfinite(guarded).sum(), rng)
+
     kept = len(picked) ** 2 / np.sum(np.bincount(picked) ** 2) / len(log_weight)
-    prior, of_sampled = exact.prior, kept * effective_size(draws["position"])
+    of_sampled = kept * effective_size(draws["position"])
     # R0 is drawn afresh for each sample, so it is no worse than the worst of the rest.
     effective = np.where(prior.free, of_sampled.min(), len(picked))
     effective[prior.sampled] = of_sampled
+
     points = prior.points(np.vstack(draws["position"])[picked])
-    points[:, -1] = prior.rate.draw(estimate.n_expected[picked], exact.n_events, rng)
+    points[:, -1] = prior.rate.draw(estimate.n_expected[picked], exact.likelihood.n_events, rng)
     if guard:
         diagnostics["min_n_eff_event"] = estimate.min_n_eff_event[picked]
     return points, diagnostics | {
+        "reweighting_efficiency": weights.efficiency(log_weight),
+        "pareto_k": weights.pareto_k(log_weight),
         "effective_samples": effective,
         "n_eff_injections": estimate.n_eff_injections[picked],
         "log_mean_weight": logsumexp(guarded) - np.log(len(guarded)),

@@ -1,127 +1,181 @@
-"""Find the posterior from the prior, for any method.
+"""Find the posterior's modes from the prior, for any method. The search never sees a truth.
 
-Particles meet the catalogue in stages, each with about five times the events of the last, and
-compressed around what the last one found. The whole catalogue then comes again and again, ever
-more finely compressed, for as long as the caller asks.
+Each start climbs by the method of Levenberg (1944) and Marquardt (1963), with the information from
+the events' scores as its Hessian. Many starts climb on a few hundred events. The distinct summits
+go on to about six times as many, compressed around what the last stage found, and so on to the
+whole catalogue. At each stage a scan along every parameter looks for a summit that was missed.
+
+The climb is in the probit of each position's place in the prior's box, where there are no bounds.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri, softmax
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.checkpoints import Run, State
+from sirenmdc.inference.checkpoints import Run
 from sirenmdc.inference.likelihood.compression import compress
-from sirenmdc.inference.likelihood.mc import MonteCarlo
-from sirenmdc.inference.likelihood.tables import BATCH
+from sirenmdc.inference.likelihood.estimator import Estimator
+from sirenmdc.inference.likelihood.scores import Scores
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.reweighting import INJECTION_GUARD_FAILS
-from sirenmdc.inference.samplers.moves import LogDensity
-from sirenmdc.inference.samplers.smc import bridge, settle
 from sirenmdc.inference.target import FitError, Target
 
-_PARTICLES = 1024
-"""Half as many fit their own moves so closely that they lag behind the posterior."""
-_FIRST_STAGE, _GROWTH = 150, 5
-_EARLY_FINENESS = (0.5, 0.7, 1.5, 3, 6)
-_FINENESS: Sequence[float | None] = (1, 4, 16, 64)
-_TOLERATED = 1.5
-"""The deviation of ln L between two compressions of an early stage."""
+_PRIOR_DRAWS, _STARTS, _MAX_MODES = 128, 16, 4
+_FIRST_STAGE, _GROWTH = 400, 6
+_MARGIN = 12.0
+"""A mode is dropped once the log of its weight lies so far below the best one's."""
+_MAX_STEPS, _TOLERANCE = 60, 0.03
+_DAMPINGS, _LENGTHS = np.array([[0, 0, 0, 3, 15, 100, 1e3, 3e4], [2, 1, 0.35, 1, 1, 1, 1, 1]])
+"""The steps that are tried at once. A damping is in units of the prior's own information."""
+_LONGEST_STEP, _MAX_PROBIT = 1.5, 5.0
+_ACROSS_THE_PRIOR = ndtri((np.arange(12) + 0.5) / 12)
+_NEARBY = np.outer([-1, 1], 2.0 ** np.arange(1, 7)).ravel()
+_LANDMARKS = 32
 
 
-class Stage(NamedTuple):
-    """Of the whole catalogue."""
+class Modes(NamedTuple):
+    """The summits, best first, with a Gaussian about each (Laplace's approximation)."""
 
-    cloud: Array
-    likelihood: MonteCarlo
-    target: Target
+    centre: Array  # (mode, coordinate), in probits
+    information: Array  # (mode, coordinate, coordinate)
+    log_density: Array
 
+    @property
+    def log_weight(self) -> Array:
+        return self.log_density - np.linalg.slogdet(self.information)[1] / 2
 
-class _Ladder(NamedTuple):
-    """The likelihoods that the particles meet, and the way from one to the next."""
+    def take(self, rows: Array) -> "Modes":
+        return Modes(*(field[rows] for field in self))
 
-    full: MonteCarlo
-    prior: Prior
-    run: Run
+    def shares(self, flattening: float) -> Array:
+        """The modes' weights, raised to the power 1 / flattening so that small ones are seen."""
+        return softmax(self.log_weight / flattening)
 
-    def target(self, n_events: int, fineness: float | None, around: Array) -> Target:
-        """Of some of the events, compressed around a cloud; without a fineness, of `full`."""
-        full, prior, run = self
-        run.describe(f"{n_events} events")
-        if fineness is None:
-            return Target(prior, full, n_events, run)
-        events = np.sort(run.rng("order").permutation(full.n_events)[:n_events])
-        rng = run.rng("compression", n_events, str(fineness))
-        likelihood = compress(full, events, prior.points(landmarks(around, rng)), fineness, rng)
-        return Target(prior, likelihood, n_events, run)
-
-    def move(self, cloud: Array, old: LogDensity, new: Target, *name: str | float) -> Array:
-        here = self.run.at("stage", new.n_events, *map(str, name))
-        cloud = bridge(cloud, old, new, self.prior.box, here)
-        return settle(cloud, new, self.prior.box, here.at("settle"))
-
-    def approach(self) -> tuple[Array, LogDensity]:
-        """From the prior through the early stages.
-
-        Particles seek out a compression's errors, most of all far from where it was made. So a
-        stage is repeated more finely, until one made around the particles agrees with it.
-        """
-        cloud = self.prior.draw(_PARTICLES, self.run.rng("prior"))
-        current: LogDensity = self.prior.log_density
-        for n_events in _early_sizes(self.full.n_events):
-            for index, fineness in enumerate(_EARLY_FINENESS):
-                new, some = self.target(n_events, fineness, cloud), cloud[:: _PARTICLES // 128]
-                if index and np.std(new(some) - current(some)) < _TOLERATED:
-                    break
-                cloud, current = self.move(cloud, current, new, "early", fineness), new
-        return cloud, current
-
-
-def explore(full: MonteCarlo, prior: Prior, run: Run, *, compressed: bool) -> Iterator[Stage]:
-    """Without compression, the one stage that is given has `full` itself as its likelihood."""
-    ladder, (first, *finer) = _Ladder(full, prior, run), _FINENESS if compressed else [None]
-    made: list[Target] = []
-
-    def search(_: np.random.Generator) -> State:
-        around, previous = ladder.approach()
-        made.append(ladder.target(full.n_events, first, around))
-        return {"around": around, "cloud": ladder.move(around, previous, made[0])}
-
-    # The compressed likelihood is that of `mc` whatever the method, so one search serves them all.
-    found = (run.at("search").shared if compressed else run.at("search").once)(search)
-    cloud = found["cloud"]
-    current = made.pop() if made else ladder.target(full.n_events, first, found["around"])
-    for index, fineness in enumerate([first, *finer]):
-        if index and fineness:
-            new = ladder.target(full.n_events, fineness, cloud)
-            cloud, current = ladder.move(cloud, current, new, "finer", fineness), new
-        run.at(index, "check").once(partial(_check, full, prior.points(cloud)))
-        assert isinstance(current.likelihood, MonteCarlo)
-        yield Stage(cloud, current.likelihood, current)
-
-
-def landmarks(cloud: Array, rng: np.random.Generator) -> Array:
-    """The particles to compress around. Without the outermost, the tails would be rough."""
-    ends = np.unique([cloud.argmin(axis=0), cloud.argmax(axis=0)])
-    return cloud[np.append(ends, rng.choice(len(cloud), max(BATCH - len(ends), 16), replace=False))]
-
-
-def _early_sizes(n_events: int) -> list[int]:
-    """How many events each stage sees, before the whole catalogue."""
-    count = max(1, round(np.log(n_events / _FIRST_STAGE) / np.log(_GROWTH)))
-    return list(map(round, np.geomspace(min(_FIRST_STAGE, n_events), n_events, count + 1)[:-1]))
-
-
-def _check(full: MonteCarlo, points: Array, rng: np.random.Generator) -> State:
-    """Fail before the long work if the compression's floor has hidden what must fail later."""
-    impossible: Array = np.isneginf(full.event_terms(rng.choice(points, BATCH, replace=False)))
-    if impossible.any(axis=1).all():
-        raise FitError(
-            f"event {impossible.sum(axis=0).argmax()} is impossible in every population that fits "
-            "the rest; widen the priors, or remove it"
+    def draw(self, count: int, rng: np.random.Generator, flattening: float = np.inf) -> Array:
+        """Probits from the modes' Gaussians, in the numbers that their `shares` give."""
+        owner = np.searchsorted(
+            np.cumsum(self.shares(flattening)), (np.arange(count) + 0.5) / count
         )
-    if not full.selection(rng.choice(points, 2 * BATCH, replace=False)).passes_guards.any():
-        raise FitError(INJECTION_GUARD_FAILS)
-    return {}
+        roots = np.linalg.cholesky(np.linalg.inv(self.information))
+        normal = rng.normal(size=(count, self.centre.shape[1], 1))
+        probit = self.centre[owner] + (roots[owner] @ normal)[..., 0]
+        return np.clip(probit, -_MAX_PROBIT, _MAX_PROBIT)
+
+
+def find_modes(likelihood: Estimator, prior: Prior, run: Run) -> Modes:
+    """The modes of a likelihood that is quick to compress."""
+    order, rng = run.rng("order").permutation(likelihood.n_events), run.rng("prior")
+    drawn = prior.draw(_PRIOR_DRAWS, rng)
+    around, modes = drawn[:_LANDMARKS], None
+    for stage, n_events in enumerate(_stage_sizes(likelihood.n_events)):
+        run.describe(f"searching among {n_events} events")
+        events, rng = np.sort(order[:n_events]), run.rng("stage", stage)
+        target = Target(prior, compress(likelihood, prior.points(around), 1, rng, events), run)
+        starts = prior.box.probit(_best(drawn, target)) if modes is None else modes.centre
+        modes = _climb(starts, target)
+        if len(missed := _scan(modes, target)):
+            modes = _climb(np.vstack([modes.centre, missed]), target)
+        around = prior.box.position(modes.draw(_LANDMARKS, rng))
+    assert modes is not None
+    return modes
+
+
+def _stage_sizes(n_events: int) -> list[int]:
+    """How many events each stage sees. There are two at least, since the first is very rough."""
+    count = max(1, round(np.log(n_events / _FIRST_STAGE) / np.log(_GROWTH)))
+    return list(map(round, np.geomspace(min(_FIRST_STAGE, n_events), n_events, count + 1)))
+
+
+def _best(drawn: Array, target: Target) -> Array:
+    values = target.log_likelihood(drawn)
+    if np.isnan(values).any():
+        raise FitError("the likelihood is not a number at some point; narrow the priors")
+    if not np.isfinite(values).any():
+        raise FitError("the likelihood is zero wherever the prior was tried; widen the priors")
+    return drawn[np.argsort(-values)[: min(_STARTS, np.isfinite(values).sum())]]
+
+
+def _log_density(probit: Array, target: Target) -> Array:
+    """The log posterior per unit of the probits, less a constant."""
+    rows = probit.reshape(-1, probit.shape[-1])
+    values = target(target.prior.box.position(rows)) - np.sum(rows**2, axis=1) / 2
+    return np.nan_to_num(values, nan=-np.inf, neginf=-np.inf).reshape(probit.shape[:-1])
+
+
+def _climb(starts: Array, target: Target) -> Modes:
+    """The distinct summits that these starts lead to."""
+    size = starts.shape[1]
+    first_guess = np.tile(100.0 * target.likelihood.n_events * np.eye(size), (len(starts), 1, 1))
+    modes = Modes(starts.copy(), first_guess, _log_density(starts, target))
+    is_climbing = np.ones(len(starts), bool)
+    for step in range(_MAX_STEPS):
+        rows = np.flatnonzero(is_climbing)
+        # The scores cost a call for each parameter, and change slowly.
+        if step % max(1, size // 6) == 0:
+            modes.information[rows] = [_information(modes.take(row), target) for row in rows]
+        damped = modes.information[rows, None] + _DAMPINGS[:, None, None] * np.eye(size)
+        gradient = target.in_probits(modes.centre[rows])[1][:, None, :, None]
+        moves = _LENGTHS[:, None] * np.linalg.solve(damped, gradient)[..., 0]
+        moves /= np.maximum(abs(moves).max(axis=2, keepdims=True) / _LONGEST_STEP, 1)
+        tried = np.clip(modes.centre[rows, None] + moves, -_MAX_PROBIT, _MAX_PROBIT)
+        values = _log_density(tried, target)
+        gain = values.max(axis=1) - modes.log_density[rows]
+        better = gain > 0
+        modes.centre[rows[better]] = tried[better, values.argmax(axis=1)[better]]
+        modes.log_density[rows[better]] = values.max(axis=1)[better]
+        is_climbing[rows] = gain > _TOLERANCE
+
+        kept = _distinct(modes)
+        modes, is_climbing = modes.take(kept), is_climbing[kept]
+        if not is_climbing.any():
+            break
+    modes = modes.take(np.flatnonzero(modes.log_density > modes.log_density.max() - 4 * _MARGIN))
+    modes.information[:] = [
+        _information(modes.take(row), target) for row in range(len(modes.centre))
+    ]
+    best = np.argsort(-modes.log_weight)[:_MAX_MODES]
+    return modes.take(best[modes.log_weight[best] > modes.log_weight.max() - _MARGIN])
+
+
+def _information(mode: Modes, target: Target) -> Array:
+    """The information at one mode's centre: the events', the prior's and the probits' own."""
+    prior, n_events = target.prior, target.likelihood.n_events
+    steps = np.clip(0.5 / np.sqrt(np.diag(mode.information)), 1e-4, 0.1)
+    position = prior.box.position(mode.centre + np.vstack([0 * steps, np.diag(steps)]))
+    sums = target.evaluate(position).at_unit_rate
+    count = sums.estimate.n_expected
+    mean, variance = (moment[0] for moment in prior.rate.moments(count[:1], n_events))
+    curvature = np.clip(mean * count[0] - variance * count[0] ** 2, 0, 3 * n_events)
+    of_events = Scores.from_steps(sums.event_terms, count, steps).information(curvature)
+    stretch = prior.box.stretch(mode.centre)
+    of_prior = np.outer(stretch, stretch) * prior.information(position[0])
+    return of_events + of_prior + np.eye(len(steps))
+
+
+def _distinct(modes: Modes) -> Array:
+    """The rows, best first, of those that do not lie within the bulk of a better one's Gaussian."""
+    kept: list[int] = []
+    for row in np.argsort(-modes.log_density):
+        offsets = modes.centre[row] - modes.centre[kept]
+        distances = np.einsum("mi,mij,mj->m", offsets, modes.information[kept], offsets)
+        if np.all(distances > 4 + offsets.shape[1]):
+            kept.append(row)
+    return np.array(kept)
+
+
+def _scan(modes: Modes, target: Target) -> Array:
+    """Other summits along each parameter through the best mode, which may be worth a climb.
+
+    No gradient leads over a gap, as from below the heaviest event to an m_high above it.
+    """
+    centre, size = modes.centre[0], modes.centre.shape[1]
+    nearby = centre[:, None] + _NEARBY / np.sqrt(np.diag(modes.information[0]))[:, None]
+    knots = np.hstack([centre[:, None], nearby, np.tile(_ACROSS_THE_PRIOR, (size, 1))])
+    knots = np.sort(np.clip(knots, -_MAX_PROBIT, _MAX_PROBIT), axis=1)
+    lines = np.where(np.eye(size, dtype=bool)[:, None], knots[..., None], centre)
+    values = np.pad(_log_density(lines, target), [(0, 0), (1, 1)], constant_values=-np.inf)
+    middle = values[:, 1:-1]
+    is_summit = (middle > values[:, :-2]) & (middle >= values[:, 2:]) & (knots != centre[:, None])
+    is_summit &= middle > modes.log_density[0] - 4 * _MARGIN
+    return lines[is_summit][np.argsort(-middle[is_summit])[:_MAX_MODES]]

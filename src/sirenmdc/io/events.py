@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -52,6 +53,17 @@ class EventsFile:
             self.challenge_id = hdf5.text(file.attrs.get("challenge_id", ""))
         # It stays open, so that every part is of one file, even if another takes its name.
         self._file, self._checked = h5py.File(path), set[tuple[int, int]]()
+        self._whole_path, self._identity = path.resolve(), _identity(path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An open file cannot be sent to another process, so that opens it again."""
+        return vars(self) | {"_file": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if _identity(self._whole_path) != self._identity:
+            raise UserError(f"{self.path} has changed since it was read; load it again")
+        self._file = h5py.File(self._whole_path)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -71,6 +83,11 @@ class EventsFile:
             raise UserError(f"{self.path}: event {event}{called} has {fault[1]}; mend or remove it")
         self._checked.add((first, stop))
         return Events(samples, offsets, self.observing_time_yr, self.snr_cut, self.challenge_id)
+
+
+def _identity(path: Path) -> tuple[int, int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def read_events(path: Path, count: int | None = None) -> Events:

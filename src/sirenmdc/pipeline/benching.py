@@ -14,6 +14,7 @@ from sirenmdc.arrays import Array, float64, repeat
 from sirenmdc.choices import Method
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.errors import UserError
+from sirenmdc.inference.diagnostics.record import Diagnostics
 from sirenmdc.io.catalogs import Draws, Injections
 from sirenmdc.io.events import EventsFile
 from sirenmdc.io.injections import read_injections
@@ -21,7 +22,7 @@ from sirenmdc.pipeline.runtime.devices import peak_gb, share_machine
 from sirenmdc.randomness import generator
 
 if TYPE_CHECKING:
-    from sirenmdc.inference.likelihood.mc import MonteCarlo
+    from sirenmdc.inference.likelihood.estimator import Estimator
 
 _TIMED_CALLS, _TIMED_GRADIENTS = 16, 64
 _FEWEST_INJECTIONS = 50_000
@@ -53,8 +54,7 @@ def measurements(
 
 def _measure(subject: Subject, settings: FitSettings, size: int) -> tuple:
     from sirenmdc.inference.checkpoints import Run
-    from sirenmdc.inference.fit import fit
-    from sirenmdc.inference.likelihood.estimators import ESTIMATORS
+    from sirenmdc.inference.fit import METHODS, fit
     from sirenmdc.inference.target import FitError
 
     share_machine()
@@ -64,19 +64,19 @@ def _measure(subject: Subject, settings: FitSettings, size: int) -> tuple:
     kept = generator(settings.seed, "bench").random(count) < share
     injections = Injections(Draws(*(column[kept] for column in found)), min(share, 1) * total)
     del found
-    estimator, points = ESTIMATORS[settings.method], subject.points
+    estimator, points = METHODS[settings.method].estimator, subject.points
     full = estimator.of(events, injections, model=settings.model, memory_gb=subject.memory_gb)
     del injections
     run, call_s, fit_s = Run.start(settings.seed), np.nan, np.nan
     with suppress(FitError, np.linalg.LinAlgError):
-        diagnostics: dict[str, float] = {}
+        diagnostics = Diagnostics()
         if points is None:
-            points, diagnostics, _ = fit(full, settings, run)
+            points, diagnostics, *_ = fit(full, settings, run).outcome
             fit_s = run.seconds
         if settings.method == Method.LATENT:
             call_s = diagnostics.get("seconds_per_leapfrog") or _gradient_s(full, settings, points)
         else:
-            full(points[: 1 if full.kernel == "numba" else _TIMED_CALLS])  # To compile.
+            full(points[:1])  # To compile.
             call_s = _seconds(lambda: full(points[:_TIMED_CALLS])) / _TIMED_CALLS
     return settings.method, size, call_s, fit_s, peak_gb()
 
@@ -88,15 +88,14 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 @float64
-def _gradient_s(full: "MonteCarlo", settings: FitSettings, points: Array) -> float:
+def _gradient_s(full: "Estimator", settings: FitSettings, points: Array) -> float:
     """The mixtures are fitted to a few samples of each event, which is all that is saved."""
     import jax
 
     from sirenmdc.inference.checkpoints import Run
     from sirenmdc.inference.latent.joint import Data
     from sirenmdc.inference.latent.setup import build
-    from sirenmdc.inference.likelihood.blocks import Blocks
-    from sirenmdc.inference.likelihood.samples import Nodes
+    from sirenmdc.inference.likelihood.samples import Blocks, Nodes
     from sirenmdc.inference.prior import Prior
 
     def first_few(nodes: Nodes) -> Nodes:

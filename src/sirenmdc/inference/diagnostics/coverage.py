@@ -16,8 +16,7 @@ from scipy.spatial import KDTree
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.diagnostics.weighing import evenly_thinned, shares
-from sirenmdc.inference.likelihood.blocks import Blocks
-from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.samples import Blocks, Nodes
 from sirenmdc.inference.target import FitError
 from sirenmdc.models.cosmology import Cosmology
 from sirenmdc.models.expansion import FlatLCDM
@@ -55,7 +54,10 @@ def check_coverage(
     most = max(32, _MOST_NODES // len(names))
     nodes = Nodes.join([evenly_thinned(block, most) for block in events])
     step = -(-injections.size // _MOST_INJECTIONS)
-    sampled, found = np.array(nodes[:3]), np.array([x[::step] for x in injections[:3]])
+    sampled, found = (
+        np.array(nodes.coordinates),
+        np.array([x[::step] for x in injections.coordinates]),
+    )
     gaps = _gaps(sampled, found)
     regions = [_Region("", gaps > 1, _CHANCE_INSIDE), *_empty_ranges(sampled, found)]
 
@@ -99,8 +101,8 @@ def _chance(
     share = np.mean([shares(found, one) for one in populations], axis=0)
     inside = np.flatnonzero(uncovered)
     inside = inside[:: 1 + len(inside) // 2000]
-    tree = KDTree(np.transpose(found[:3]), balanced_tree=False)
-    nearest = tree.query(np.transpose(nodes[:3])[inside], min(4, found.size))[1]
+    tree = KDTree(np.transpose(found.coordinates), balanced_tree=False)
+    nearest = tree.query(np.transpose(nodes.coordinates)[inside], min(4, found.size))[1]
     heaviest = share[nearest].reshape(len(inside), -1).max(axis=1)
     stands_for = n_events * np.average(heaviest, weights=uncovered[inside])
     return float((stands_for / (1 + stands_for)) ** uncovered.sum())

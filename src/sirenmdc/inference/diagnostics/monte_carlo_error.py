@@ -1,16 +1,27 @@
-"""How far an error in ln L moves each parameter, in units of that parameter's own error."""
+"""How far the Monte Carlo error in ln L moves each parameter, in units of its own error.
+
+The variance of ln L itself says little in a large catalogue, since an error that is the same all
+over the posterior moves nothing (Essick and Farr 2022). Only the error's slope does.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.likelihood.mc import MonteCarlo
+from sirenmdc.inference.diagnostics.record import Diagnostics
+from sirenmdc.inference.likelihood.compression import Compressed
 from sirenmdc.inference.likelihood.samples import Nodes
-from sirenmdc.inference.likelihood.tables import build_tables
+from sirenmdc.inference.likelihood.tables import BATCH, build_tables
+from sirenmdc.inference.prior import Prior
 
-N_PROBES = 64
+_FEWEST_PROBES, _PROBES_A_PARAMETER = 64, 4
 _INJECTION_GROUPS = 4096
+
+
+def n_probes(n_parameters: int) -> int:
+    """Enough draws to fix a plane through them well, however many the parameters."""
+    return max(_FEWEST_PROBES, _PROBES_A_PARAMETER * n_parameters)
 
 
 class Probe(NamedTuple):
@@ -26,38 +37,63 @@ class Probe(NamedTuple):
     def of(cls, coordinates: Array, usable: Array, rng: np.random.Generator) -> "Probe":
         """From draws of the posterior, of which the rows in `usable` may be probed."""
         distinct = usable[np.unique(coordinates[usable], axis=0, return_index=True)[1]]
-        rows = rng.permutation(distinct)[:N_PROBES]
+        rows = rng.permutation(distinct)[: n_probes(coordinates.shape[1])]
         standard = (coordinates - coordinates[rows].mean(axis=0)) / coordinates.std(axis=0)
         covariance = np.atleast_2d(np.cov(standard.T))
         return cls(rows, covariance @ np.linalg.pinv(standard[rows]))
 
     def rms(self, errors: Array) -> Array:
-        """Of the total shift, from (draw, term) errors that are independent of one another."""
+        """The rms of the total shift, from (draw, term) errors that are independent."""
         return np.linalg.norm(self.response @ errors, axis=1)
 
 
-def sample_errors(full: MonteCarlo, points: Array, rng: np.random.Generator) -> Array:
-    """(point, event): errors like those that a finite number of samples leaves in ln I_i.
+def monte_carlo_shifts(
+    compressed: Compressed, prior: Prior, points: Array, rng: np.random.Generator
+) -> Diagnostics:
+    """The rms shift of each hyperparameter over other samples, and over other injections."""
+    # In a small catalogue a few terms dominate, and one set of random signs would be noisy.
+    repeats = int(np.clip(2000 // compressed.n_events, 1, 16))
+    probe = Probe.of(prior.coordinates(points), np.arange(len(points)), rng)
+    shifts = np.zeros((2, len(prior.free)))
+    for row, errors in zip(shifts, (sample_errors, injection_errors), strict=True):
+        draws = [errors(compressed, points[probe.rows], rng) for _ in range(repeats)]
+        row[prior.free] = probe.rms(np.hstack(draws)) / np.sqrt(repeats)
+    return Diagnostics(shift_from_samples=shifts[0], shift_from_injections=shifts[1])
+
+
+def sample_errors(compressed: Compressed, points: Array, rng: np.random.Generator) -> Array:
+    """Errors like those that the whole catalogue's samples leave in ln I_i, as (point, event).
 
     A sum whose terms have random signs varies with the point as the error of the plain sum does.
     """
-    tables, parts = build_tables(points, full.grid), []
-    for nodes in full.events:
-        signed, plain = (full.sums(one)(tables)[0] for one in (_with_signs(nodes, rng), nodes))
-        parts.append(signed / (plain + 1e-300))
-    return np.hstack(parts)
+    events = compressed.thinned_events
+    signed, plain = (
+        _sums(compressed, nodes, points)
+        for nodes in (_with_signs(events.with_full_noise(), rng), events.nodes)
+    )
+    return signed / (plain + 1e-300)
 
 
-def injection_errors(full: MonteCarlo, points: Array, rng: np.random.Generator) -> Array:
-    """(point, group): the same for N_exp, had the injections been drawn independently."""
-    nodes = _with_signs(full.injections, rng)
+def injection_errors(compressed: Compressed, points: Array, rng: np.random.Generator) -> Array:
+    """The same for N_exp, as (point, group), had the injections been drawn independently."""
+    nodes = _with_signs(compressed.thinned_injections.with_full_noise(), rng)
     offsets = np.unique(np.linspace(0, nodes.size, _INJECTION_GROUPS + 1).astype(int))
-    signed = full.sums(nodes._replace(offsets=offsets, log_scale=np.zeros(len(offsets) - 1)))
-    sums = np.concatenate([signed(tables)[0] for _, tables in full.batches(points)])
-    return full.observing_time_yr * np.exp(nodes.log_scale) * sums
+    in_groups = nodes._replace(offsets=offsets, log_scale=np.zeros(len(offsets) - 1))
+    scale = compressed.observing_time_yr * np.exp(nodes.log_scale)
+    return scale * _sums(compressed, in_groups, points)
+
+
+def _sums(compressed: Compressed, nodes: Nodes, points: Array) -> Array:
+    """The sum of weight * rate over each group, as (point, group)."""
+    kernel, parts = compressed.kernel_of(nodes), []
+    for start in range(0, len(points), BATCH):
+        batch = points[start : start + BATCH]
+        tables = build_tables(batch, compressed.grid)
+        unit = np.asarray(tables.unit)[: len(batch), None]
+        parts.append(unit * kernel.events(tables, len(batch)).total)
+    return np.concatenate(parts)
 
 
 def _with_signs(nodes: Nodes, rng: np.random.Generator) -> Nodes:
-    return nodes._replace(
-        weight=nodes.weight * (2 * rng.integers(2, size=nodes.size, dtype="i1") - 1)
-    )
+    signs = 2 * rng.integers(2, size=nodes.size, dtype="i1") - 1
+    return nodes._replace(weight=nodes.weight * signs)

@@ -4,15 +4,16 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import State
-from sirenmdc.inference.kernels.sums_numba import NumbaSums
-from sirenmdc.inference.likelihood.mc import MonteCarlo
+from sirenmdc.inference.kernels.cpu import CpuKernel
+from sirenmdc.inference.likelihood.compression import tables_of
+from sirenmdc.inference.likelihood.estimator import Estimator
 from sirenmdc.inference.likelihood.samples import Nodes
-from sirenmdc.inference.likelihood.tables import Tables, build_tables
+from sirenmdc.inference.likelihood.tables import BATCH
 
 _MAX_BINS = 40
 
 
-def predictive_check(likelihood: MonteCarlo, points: Array, rng: np.random.Generator) -> State:
+def predictive_check(likelihood: Estimator, points: Array, rng: np.random.Generator) -> State:
     """Histograms, as (point, coordinate, bin), and a p-value for each coordinate.
 
     At each point, `observed` has one sample of each event, reweighted to that population, and
@@ -21,18 +22,20 @@ def predictive_check(likelihood: MonteCarlo, points: Array, rng: np.random.Gener
     """
     events, injections = Nodes.join(list(likelihood.events)), likelihood.injections
     n_bins = int(np.clip(np.sqrt(likelihood.n_events), 4, _MAX_BINS))
-    edges = np.array([np.linspace(x.min(), x.max() + 1e-3, n_bins + 1) for x in events[:3]])
+    edges = np.array([np.linspace(x.min(), x.max() + 1e-3, n_bins + 1) for x in events.coordinates])
     event_bins, injection_bins = (
-        np.array([np.digitize(x, e[1:-1]) for x, e in zip(nodes[:3], edges, strict=True)])
+        np.array([np.digitize(x, e[1:-1]) for x, e in zip(nodes.coordinates, edges, strict=True)])
         for nodes in (events, injections)
     )
     observed, expected, noisy = np.empty((3, len(points), 3, n_bins))
-    every = build_tables(points, likelihood.grid)
+    of_events, of_injections = CpuKernel(events), CpuKernel(injections)
     for i in range(len(points)):
-        tables = Tables(*(field[i : i + 1] for field in every))
-        picked = _one_of_each(events, _shares(events, tables), rng)
+        if i % BATCH == 0:
+            batch = tables_of(points[i : i + BATCH], likelihood.grid)
+        tables = batch.point(i % BATCH)
+        picked = _one_of_each(events, of_events.shares(tables)[0], rng)
         observed[i] = [np.bincount(row, minlength=n_bins) for row in event_bins[:, picked]]
-        share = _shares(injections, tables)
+        share = of_injections.shares(tables)[0]
         expected[i] = [np.bincount(row, share, n_bins) for row in injection_bins]
         # The injections' own noise sets the data apart from the expectation, so it must here too.
         share = share * rng.exponential(size=len(share))
@@ -45,11 +48,6 @@ def predictive_check(likelihood: MonteCarlo, points: Array, rng: np.random.Gener
     p_value = (np.sum(theirs >= ours, axis=0) + 1) / (len(points) + 1)
     histograms = {"observed": observed.astype("i4"), "predicted": predicted.astype("i4")}
     return histograms | {"edges": np.exp(edges), "p_value": p_value}
-
-
-def _shares(nodes: Nodes, tables: Tables) -> Array:
-    sums = NumbaSums(nodes)
-    return sums.shares(tables, sums(tables)[0])[0]
 
 
 def _one_of_each(nodes: Nodes, share: Array, rng: np.random.Generator) -> Array:

@@ -4,8 +4,7 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.diagnostics.weighing import evenly_thinned, shares
-from sirenmdc.inference.likelihood.blocks import Blocks
-from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.samples import Blocks, Nodes
 from sirenmdc.models.population import Population
 from sirenmdc.models.registry import Model
 

@@ -1,22 +1,26 @@
-"""Fill numba's cache, so that fits that start side by side do not each compile the loops."""
+"""Fill the caches of compiled code, so that fits that start side by side do not each compile it."""
 
 import numpy as np
 
-from sirenmdc.inference.kernels.sums_numba import NumbaSums
+from sirenmdc.inference.likelihood.compression import compress
 from sirenmdc.inference.likelihood.kde import KernelDensity
-from sirenmdc.inference.likelihood.tables import build_tables
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.catalogs import Draws, Events, Injections
 from sirenmdc.models.parameters import PAPER_LIKE
 
 
-def main() -> None:
-    draws = Draws(*np.array([[30, 31], [20, 21], [1, 2], [0, 0]], np.float32))
-    kde = KernelDensity.of(Events(draws, np.array([0, 2]), 1, 1), Injections(draws, 2), "numba")
-    points = np.array([list(PAPER_LIKE.values())] * 2)
-    kde(points)
-    sums, tables = NumbaSums(kde.injections), build_tables(points, kde.grid)
-    sums.shares(tables, sums(tables)[0])
+def precompile() -> None:
+    """Run each loop, and each program of the standard model's tables, on made-up samples."""
+    rng, points = np.random.default_rng(0), np.array([list(PAPER_LIKE.values())] * 2)
+    draws = Draws(
+        *rng.uniform([[30], [20], [1], [0]], [[31], [21], [2], [1]], (4, 20_000)).astype("f4")
+    )
+    given = Events(draws, np.array([0, 20_000]), 1, 1), Injections(draws, 20_000)
+    full = MonteCarlo.of(*given, "numba")
+    compress(full, points, 1, rng).evaluate(points, np.negative)
+    full(points)
+    KernelDensity.of(*given, "numba")(points)
 
 
 if __name__ == "__main__":
-    main()
+    precompile()

@@ -1,7 +1,6 @@
 """Dealing events and injections out among all of JAX's devices."""
 
 from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 import jax
@@ -22,20 +21,19 @@ def deal(arrays: list[Array]) -> list[Array]:
     return jax.lax.with_sharding_constraint(arrays, dealt()) if jax.device_count() > 1 else arrays
 
 
-def on_each_device(function: Callable[..., Array]) -> Callable[..., Array]:
-    """Compile a function that sees its own device's part of its first argument, and all of the
-    others. It must pass each part of its answer through `over_devices`.
+def on_each_device(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Map a function that sees its own device's part of its first argument, and all of the others.
+
+    It must pass each part of its answer through `over_devices`.
     """
 
-    @jax.jit
-    @wraps(function)
-    def compiled(split: Any, *shared: Any) -> Array:
+    def mapped(split: Any, *shared: Any) -> Any:
         sharding, whole = dealt(), PartitionSpec()
         parts = sharding.spec, *[whole] * len(shared)
-        mapped = jax.shard_map(function, mesh=sharding.mesh, in_specs=parts, out_specs=whole)
-        return mapped(split, *shared)
+        on_parts = jax.shard_map(function, mesh=sharding.mesh, in_specs=parts, out_specs=whole)
+        return on_parts(split, *shared)
 
-    return compiled
+    return mapped
 
 
 def over_devices(part: Array) -> Array:

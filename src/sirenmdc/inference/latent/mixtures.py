@@ -90,7 +90,7 @@ def fit_mixtures(events: Nodes, chosen: Array, effort: int) -> tuple[Frames, Mix
     counts = np.diff(events.offsets)[chosen, None]
     used = np.minimum(counts, _MAX_SAMPLES)
     rows = events.offsets[chosen, None] + np.arange(used.max()) % used * counts // used
-    *logs, weight = (column[rows].astype(float) for column in events[:4])
+    *logs, weight = (column[rows].astype(float) for column in (*events.coordinates, events.weight))
     frames, white, weight = _straighten(np.stack(logs, 1), weight, np.arange(used.max()) < used)
     terms = np.stack(monomials(white.swapaxes(0, 1).astype(np.float32)), axis=1)
     weight = weight.astype(np.float32)

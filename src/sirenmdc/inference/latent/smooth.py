@@ -11,8 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.likelihood import slices
-from sirenmdc.inference.likelihood.tables import Grid
+from sirenmdc.inference.likelihood.tables import Grid, at_each_slice, between_slices, support_up_to
 from sirenmdc.models.mass import Mass
 from sirenmdc.models.population import Population
 
@@ -41,7 +40,7 @@ class Smoothing(NamedTuple):
         reach = 1 + 1.5 * np.max(np.log(top / step) / np.log(step / low))
         ends = grid.low - _DISTANCE_MARGIN, grid.high + _DISTANCE_MARGIN
         return cls(
-            cells, int(reach * cells) + 2 * _MARGIN, Grid(*ends, _DISTANCE_KNOTS, grid.model)
+            cells, int(reach * cells) + 2 * _MARGIN, Grid(*ends, 0, _DISTANCE_KNOTS, grid.model)
         )
 
     def kernel(self) -> Array:
@@ -57,17 +56,17 @@ class Smoothing(NamedTuple):
 
     def tables(self, point: Array, kernel: Array) -> "SmoothRate":
         population = Population.of(point, self.distances.model)
-        low, step, _ = slices.support(population.mass, _SLICES, _FARTHEST)
+        low, step, _ = support_up_to(population.mass, _SLICES, _FARTHEST)
         width = jnp.log(step / low) / self.cells
         log_mass = jnp.log(low) + width * (np.arange(self.size) + 0.5 - _MARGIN)
         blurred = partial(_blurred, log_mass, width, kernel)
-        splines = slices.tabulate(population.mass, _SLICES, blurred)
+        splines = at_each_slice(population.mass, _SLICES, blurred)
 
-        distance = np.exp(np.linspace(*self.distances[:3]))
+        first, last, size = self.distances.low, self.distances.high, self.distances.distance_knots
+        distance = np.exp(np.linspace(first, last, size))
         z = population.cosmology.redshift(distance, quick=True)
         along = jnp.stack([jnp.log1p(z), jnp.log(population.distance_factor(z, distance) + 1e-100)])
-        low, high, size, _ = self.distances
-        axes = jnp.array([log_mass[0], 1 / width, low, (size - 1) / (high - low)], jnp.float32)
+        axes = jnp.array([log_mass[0], 1 / width, first, (size - 1) / (last - first)], jnp.float32)
         return SmoothRate(jnp.moveaxis(splines, -3, 0), _spline(along), axes)
 
 
@@ -82,7 +81,7 @@ class SmoothRate(NamedTuple):
         shift, total = (_look_up(table, position) for table in self.distance)
         for table, log_mass in zip(self.mass, (log_mass_1, log_mass_2), strict=True):
             read = partial(_look_up, table, (log_mass - shift - mass_start) * mass_scale)
-            total += read() if table.ndim == 2 else slices.between(table, shift, read)
+            total += read() if table.ndim == 2 else between_slices(len(table), shift, read)
         return total
 
 

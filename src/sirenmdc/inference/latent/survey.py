@@ -16,10 +16,10 @@ from sirenmdc.inference.diagnostics import monte_carlo_error as shifts
 from sirenmdc.inference.latent.joint import Scales
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures
 from sirenmdc.inference.latent.smooth import SmoothRate
-from sirenmdc.inference.likelihood.mc import MonteCarlo
+from sirenmdc.inference.likelihood.compression import Compressed
+from sirenmdc.inference.method import Attempt
 from sirenmdc.inference.samplers.nuts import N_CHAINS
 from sirenmdc.inference.samplers.transport import Transport
-from sirenmdc.inference.search import Stage
 
 MAX_SHIFT = 0.15
 """In units of the error, beyond three times the shift that the samples' own noise causes."""
@@ -29,14 +29,17 @@ _log_rate = jax.jit(SmoothRate.__call__)
 
 
 def survey(
-    full: MonteCarlo, stage: Stage, transport: Transport, frames: Frames, mixtures: Mixtures,
+    attempt: Attempt, transport: Transport, frames: Frames, mixtures: Mixtures,
     gradient: Callable, pool: int, rng: np.random.Generator,
 ) -> State:  # fmt: skip
     """`gradient` is that of the model's energy under unit scales; `pool`, the draws of an event."""
-    cloud, prior = stage.cloud, stage.target.prior
-    points, tried = prior.points(cloud), rng.permutation(len(cloud))[: shifts.N_PROBES * 3 // 2]
+    cloud, prior, full = attempt.draws, attempt.exact.prior, attempt.exact.likelihood
+    points, tried = (
+        prior.points(cloud),
+        rng.permutation(len(cloud))[: shifts.n_probes(cloud.shape[1]) * 9 // 8],
+    )
     terms = np.full(len(cloud), -np.inf)
-    terms[tried] = full.event_terms(points[tried]).sum(axis=1)
+    terms[tried] = attempt.exact.event_terms(cloud[tried])[0].sum(axis=1)
     probe = shifts.Probe.of(cloud, np.flatnonzero(np.isfinite(terms)), rng)
     whites, padding = transport.whiten(cloud[probe.rows])[0], (0, 3 * full.n_events)
     rates = [gradient(np.pad(white, padding))[0][1][1] for white in whites]
@@ -54,9 +57,12 @@ def survey(
     forces = np.array([gradient(vector.astype(float))[1] for vector in vectors], np.float32)
     scales = _scales(vectors, forces, cloud.shape[1])
 
+    assert isinstance(attempt.compressed.likelihood, Compressed)
     shift, noise = np.zeros((2, len(prior.free)))
     shift[prior.sampled] = probe.response @ (totals - terms[probe.rows])
-    noise[prior.sampled] = probe.rms(shifts.sample_errors(full, points[probe.rows], rng))
+    noise[prior.sampled] = probe.rms(
+        shifts.sample_errors(attempt.compressed.likelihood, points[probe.rows], rng)
+    )
     starts = np.array([_scaled(vector, scales) for vector in vectors[::_PICKS][:N_CHAINS]])
     results = {"mixture_shift": shift, "mixture_limit": MAX_SHIFT + 3 * noise, "first": starts}
     return results | scales._asdict()

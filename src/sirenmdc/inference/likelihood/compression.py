@@ -1,82 +1,155 @@
-"""A cheap stand-in for the Monte Carlo estimator, good near a given set of points.
+"""A cheap stand-in for the Monte Carlo estimator, which is good near a given set of points.
 
 A few samples stand for each event, and a few injections for the campaign. They are picked
 systematically along a space-filling curve, more densely where their terms vary among the points,
-and weighted by the inverse of their chance. Every sum is then unbiased at every point, and
-precise where the points lie. The result is only ever a proposal for the full estimator.
+and weighted by the inverse of their chance (Horvitz and Thompson 1952). Every sum is then unbiased
+at every point, and precise where the points lie. A fit always corrects it to the full estimator.
 """
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.kernels.sums_numba import NumbaSums
-from sirenmdc.inference.likelihood.blocks import Blocks
+from sirenmdc.inference.kernels.cpu import CpuKernel
+from sirenmdc.inference.kernels.thinning import Shifts, pick_systematically
+from sirenmdc.inference.likelihood.estimator import Estimator, effective_injections
 from sirenmdc.inference.likelihood.mc import MonteCarlo
-from sirenmdc.inference.likelihood.samples import Nodes
-from sirenmdc.inference.likelihood.tables import Tables, build_tables
+from sirenmdc.inference.likelihood.samples import Blocks, Nodes
+from sirenmdc.inference.likelihood.tables import BATCH, SHIFT, Axes, Grid, Tables, build_tables
+from sirenmdc.threads import over_range
 
+_SAMPLES_AN_EVENT, _FEWEST_SAMPLES = 10, 7000
+_INJECTIONS_AN_EVENT, _FEWEST_INJECTIONS = 8, 14_000
+_MASS_KNOTS, _DISTANCE_KNOTS = 512, 192
+_ABRIDGED_SAMPLES, _ABRIDGED_INJECTIONS = 160, 60
+"""For each event."""
 _FLOOR = 1e-4
-"""Of an event's typical integral. Reweighting cannot mend a proposal that is zero."""
+"""As a share of an event's typical integral. No correction can mend a stand-in that is zero."""
 _DEFENSIVE = 0.03
-_MIN_NODES, _EDGE_NODES = 8, 512
+"""The share of the picks that is spread evenly over a group's nodes (Hesterberg 1995)."""
+_MIN_NODES, _EDGE_NODES = 4, 512
+
+
+class Thinned(NamedTuple):
+    """The few nodes that stand for a set of them."""
+
+    nodes: Nodes
+    chance: Array  # that each had of being picked
+    totals: Array  # (point, group): the sums over the whole set, in the tables' unit
+
+    def with_full_noise(self) -> Nodes:
+        """With weights whose terms' squares add up, on average, to those of the whole set."""
+        return self.nodes._replace(weight=self.nodes.weight * np.sqrt(self.chance))
+
+
+class Compressed(MonteCarlo):
+    """The Monte Carlo estimator on thinned nodes, as if only its own events had been observed."""
+
+    def __init__(self, full: Estimator, events: Thinned, injections: Thinned, grid: Grid) -> None:
+        time = full.observing_time_yr * events.nodes.n_groups / full.n_events
+        blocks, total = Blocks.whole(events.nodes), full.total_generated
+        knots = grid.mass_knots, grid.distance_knots
+        super().__init__(blocks, injections.nodes, time, total, grid.model, knots, full.kernel)
+        self.thinned_events, self.thinned_injections = events, injections
+        self._as_noisy = self.kernel_of(injections.with_full_noise())
+
+    def n_eff_injections(self, points: Array) -> Array:
+        """An estimate of Eq. 16 for the whole campaign, where `selection` has it for these few."""
+        parts = []
+        for start in range(0, len(points), BATCH):
+            batch = points[start : start + BATCH]
+            tables = build_tables(batch, self.grid)
+            found = self._injection_kernel.injections(tables, len(batch)).total[:, 0]
+            squares = self._as_noisy.injections(tables, len(batch)).square[:, 0]
+            parts.append(effective_injections(found, squares, self.total_generated))
+        return np.concatenate(parts)
+
+    def with_events(self, estimator: type[Estimator], events: Nodes) -> Estimator:
+        """An estimator on other events, with tables like these. Its count means nothing."""
+        one = self.injections.take(np.arange(1), np.ones(1, int), self.injections.log_scale)
+        knots = self.grid.mass_knots, self.grid.distance_knots
+        return estimator(Blocks.whole(events), one, 1.0, 1.0, self.grid.model, knots, self.kernel)
+
+
+def abridge(full: Estimator) -> MonteCarlo:
+    """The Monte Carlo estimator on a part of each event's samples, and of the injections.
+
+    It is rough but equally good everywhere, and so much smaller that compressing it is quick.
+    """
+    events = Blocks.whole(Nodes.join([block.abridged(_ABRIDGED_SAMPLES) for block in full.events]))
+    found = full.injections.abridged(_ABRIDGED_INJECTIONS * max(full.n_events, 3000))
+    time, total = full.observing_time_yr, full.total_generated
+    return MonteCarlo(events, found, time, total, full.grid.model, kernel=full.kernel)
 
 
 def compress(
-    full: MonteCarlo, events: Array, points: Array, fineness: float, rng: np.random.Generator
-) -> MonteCarlo:
-    """For some of the events, as if the others' time had not been observed.
+    full: Estimator, points: Array, fineness: float, rng: np.random.Generator,
+    events: Array | None = None,
+) -> Compressed:  # fmt: skip
+    """Compress the catalogue, or some of its events, around the points.
 
     `fineness` multiplies the number of nodes.
     """
-    tables, each = build_tables(points, full.grid), fineness * max(32, 12_000 / len(events))
-    blocks = full.events.sorted_subsets(events)
-    parts, sums = zip(*(thin(one, tables, each * one.n_groups, rng) for one in blocks), strict=True)
-    samples, event_sums = Blocks.whole(Nodes.join(parts)), np.hstack(sums)
-    injections, found = thin(full.injections, tables, fineness * max(12 * len(events), 8000), rng)
-    per_found = np.divide(event_sums, found, out=np.zeros(event_sums.shape), where=found > 0)
-    return MonteCarlo(
-        samples,
-        injections,
-        full.observing_time_yr * len(events) / full.n_events,
-        full.total_generated,
-        full.grid.model,
-        table_size=min(512 * 2 ** int(np.log2(max(fineness, 1)) / 2), full.grid.size),
-        floor=_FLOOR * (np.median(per_found, axis=0) + 0.01 * per_found.mean(axis=0)) + 1e-200,
-        kernel=full.kernel,
+    events = np.arange(full.n_events) if events is None else events
+    finer = 4 if fineness > 4 else 2 if len(events) > 2000 else 1
+    grid = full.grid._replace(
+        mass_knots=finer * _MASS_KNOTS, distance_knots=finer * _DISTANCE_KNOTS, in_redshift=False
     )
+    tables = tables_of(points, grid)
+    each = fineness * max(_SAMPLES_AN_EVENT, _FEWEST_SAMPLES / len(events))
+    nodes, chances, totals = zip(
+        *(thin(block, tables, each * block.n_groups, rng) for block in full.events.subsets(events)),
+        strict=True,
+    )
+    samples = Thinned(Nodes.join(nodes), np.concatenate(chances), np.hstack(totals))
+    budget = fineness * max(_INJECTIONS_AN_EVENT * len(events), _FEWEST_INJECTIONS)
+    injections = thin(full.injections, tables, budget, rng)
+
+    compressed = Compressed(full, samples, injections, grid)
+    per_found = samples.totals / (injections.totals + 1e-100)
+    typical = np.median(per_found, axis=0) + 0.01 * per_found.mean(axis=0)
+    compressed.floor = _FLOOR / max(fineness, 1) ** 2 * typical + 1e-200
+    return compressed
 
 
-def thin(
-    nodes: Nodes, tables: Tables, budget: float, rng: np.random.Generator
-) -> tuple[Nodes, Array]:
-    """About `budget` of the sorted nodes to stand for all, and each group's sum at each point."""
-    sums = NumbaSums(nodes)
-    totals = sums(tables)[0]
+def tables_of(points: Array, grid: Grid) -> Tables:
+    """The tables of any number of points, on the host."""
+    batches = np.resize(points, (-(-len(points) // BATCH), BATCH, points.shape[1]))
+    fields = zip(*(build_tables(batch, grid) for batch in batches), strict=True)
+    return Tables(*(np.concatenate(parts)[: len(points)] for parts in fields))
+
+
+def shifts_of(tables: Tables) -> Shifts:
+    """The mean of the points' tables of ln(1 + z)."""
+    axes = Axes(*tables.axes[0])
+    return Shifts(tables.distance[:, SHIFT].mean(axis=0), axes.distance_start, axes.distance_scale)
+
+
+def thin(nodes: Nodes, tables: Tables, budget: float, rng: np.random.Generator) -> Thinned:
+    """Pick about `budget` of the nodes, to stand for all of them near the tables' points."""
+    mean, deviation, totals = CpuKernel(nodes).shares(tables)
     if nodes.size <= budget:
-        return nodes, totals
-    mean, deviation = sums.shares(tables, totals)
-    sensitivity = np.add.reduceat(deviation, nodes.offsets[:-1], dtype=float) + 1e-9
+        return Thinned(nodes, np.ones(nodes.size, np.float32), totals)
+    starts, counts = nodes.offsets[:-1], np.diff(nodes.offsets)
+    sensitivity = np.add.reduceat(deviation, starts) + np.float32(1e-9)
     quotas = np.maximum(budget * sensitivity**0.8 / np.sum(sensitivity**0.8), _MIN_NODES)
     # Such an event is about to move an edge, to where the points say nothing of its nodes.
     quotas[np.mean(totals == 0, axis=0) > 0.9] += _EDGE_NODES
-    rows, chances = [], []
-    for group, quota, spread in zip(nodes.groups(), quotas, sensitivity, strict=True):
-        importance = deviation[group] / spread + mean[group] + _DEFENSIVE / len(mean[group])
-        chance = _chances(importance, quota)
-        picked = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + rng.random()), prepend=0))
-        rows.append(group.start + picked)
-        chances.append(chance[picked])
-    thinned = nodes.take(np.concatenate(rows), np.array(list(map(len, rows))), nodes.log_scale)
-    weight = (thinned.weight / np.concatenate(chances)).astype(np.float32)
-    return thinned._replace(weight=weight), totals
 
-
-def _chances(importance: Array, quota: float) -> Array:
-    """In proportion to the importance, at most 1, and adding up to about the quota."""
-    chance = importance
-    for _ in range(4):
-        chance = chance * (quota / chance.sum())
-        if chance.max() <= 1:
-            break
-        chance = np.minimum(chance, 1)
-    return chance
+    # A third of the picks follow the terms, and a third their deviations. The last third goes to
+    # those that vary by much of their own size, at an edge, where no smooth correction can help.
+    unrest = deviation * deviation / (mean + deviation + np.float32(1e-30))
+    chance = mean
+    for part in deviation, unrest:
+        part /= np.repeat(np.add.reduceat(part, starts) + np.float32(1e-30), counts)
+        chance += part
+    chance += np.repeat((_DEFENSIVE / counts).astype(np.float32), counts)
+    given = tuple(nodes.coordinates), shifts_of(tables), nodes.offsets, quotas.astype(float)
+    over_range(
+        partial(pick_systematically, *given, rng.random(len(counts)), chance), nodes.n_groups
+    )
+    rows = np.flatnonzero(chance != 0)
+    few = nodes.take(rows, np.diff(np.searchsorted(rows, nodes.offsets)), nodes.log_scale)
+    return Thinned(few._replace(weight=few.weight / chance[rows]), chance[rows], totals)

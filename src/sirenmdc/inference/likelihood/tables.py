@@ -1,147 +1,205 @@
 """The population's rate as four tables, so that a sample costs four look-ups.
 
-The rate is A(ln m1_det - s) B(ln m2_det - s) C(ln dL), where s = ln(1 + z) depends on ln dL.
-The mass tables are even in sqrt(ln(m / m_low)), which resolves the sharpest low-mass edge.
+With s = ln(1 + z), which depends on ln dL alone, the detector-frame rate is the product
 
-Each cell holds a value and its rise to the next, in float32, so that a look-up is one 64-bit load.
-If the masses evolve, A and B have a slice for each of some redshifts, and are read between two.
+    A(ln m1_det - s) B(ln m2_det - s) C(ln dL).
+
+The tables of A and B are even in sqrt(ln(m / m_low)), which resolves the sharpest low-mass edge.
+If the masses evolve, A and B are tabulated at a number of redshifts, the slices, and are read
+between the two nearest. Every table is read by linear interpolation between its knots.
+
+A kernel differentiates its sums with respect to the tables' values, and `pull_back` carries those
+derivatives on to the hyperparameters. A gradient therefore costs the same for any number of them.
 """
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sirenmdc.arrays import Array, float64
-from sirenmdc.inference.likelihood import slices
+from sirenmdc.arrays import Array, Scalar, float64
 from sirenmdc.models.cosmology import Z_MAX
+from sirenmdc.models.mass import Mass
 from sirenmdc.models.population import Population
 from sirenmdc.models.registry import STANDARD, Model
 
-BATCH, BUILT_AT_ONCE = 32, 16
+BATCH = 8
+"""How many points' tables are built at once, unless the grid says otherwise."""
+SLICE_BEND = 2.0
+SLICE_END = float(np.log1p(Z_MAX) / (np.log1p(Z_MAX) + SLICE_BEND))
+"""The slices are even in s / (s + SLICE_BEND), so that most of them lie where the events do."""
 _PEAK, _FLUSH = 1e35, 1e-35
 """A, B and C are scaled to use the whole range of a float32."""
 
-T = TypeVar("T", "Tables", "RedshiftTables")
-
 
 class Grid(NamedTuple):
-    """The range of ln dL that the tables must cover, their length, and what they tabulate."""
+    """What is tabulated, and on which knots."""
 
-    low: float
-    high: float
-    size: int
+    low: float  # the least ln dL that the tables must cover
+    high: float  # the greatest
+    mass_knots: int
+    distance_knots: int
     model: Model = STANDARD
+    in_redshift: bool = False  # whether to add the tables that `kde` reads
+    batch: int = BATCH
 
 
 class Tables(NamedTuple):
-    """The first axis of each field runs over hyperparameter points."""
+    """The tables of some points. The first axis of each field runs over those points.
 
-    mass: Array  # (2, size, 2), or (2, slice, size, 2): A and B
-    distance: Array  # (2, size, 2): s + ln m_low, and C
-    mass_scale: Array  # squared position per unit ln(m / m_low)
-    distance_start: Array
-    distance_scale: Array  # position per unit ln dL
-    log_low: Array  # ln m_low
+    The derivatives of a sum with respect to the tables have this form too, in float64.
+    """
+
+    mass: Array  # (2, slice, knot): A and B. There is one slice unless the masses evolve.
+    distance: Array  # (2 or 3, knot), even in ln dL: s + ln m_low, C, and for `kde` z
+    rate: Array  # (knot,), or no knots but for `kde`: C again, even in z^(1/4)
+    axes: Array  # (5,): the numbers of `Axes`
     unit: Array  # of a product of A, B and C
 
-    def in_units(self, sums: Array) -> Array:
-        """From (2, point, group) sums of products of the tables, and of their squares."""
-        return sums * np.stack([self.unit, self.unit**2])[..., None]
+    def point(self, index: int) -> "Tables":
+        """The tables of one of the points alone."""
+        return Tables(*(field[index : index + 1] for field in self))
 
 
-class RedshiftTables(NamedTuple):
-    """What `kde` needs besides."""
+class Axes(NamedTuple):
+    """The numbers that turn a coordinate into a position in a table, counted in cells."""
 
-    redshift: Array  # (size, 2): z, on the grid of ln dL
-    rate: Array  # (size, 2): C in the units of `Tables`, even in z^(1/4)
-    rate_scale: Array  # position per unit z^(1/4)
-
-
-def build_tables(points: Array, grid: Grid) -> Tables:
-    """For rows of hyperparameters, in the order of the model's names."""
-    return _in_one_shape(_build, points, grid)
+    mass_scale: Scalar  # the squared position per unit ln(m / m_low)
+    log_low: Scalar  # ln m_low
+    distance_start: Scalar  # ln dL at the first knot
+    distance_scale: Scalar  # the position per unit ln dL
+    rate_scale: Scalar  # the position per unit z^(1/4)
 
 
-def build_redshift_tables(points: Array, grid: Grid) -> RedshiftTables:
-    return _in_one_shape(_build_in_redshift, points, grid)
+SHIFT, RATE, REDSHIFT = range(3)
+"""The rows of `Tables.distance`."""
 
 
 @float64
-def _in_one_shape(build: Callable[..., T], points: Array, grid: Grid) -> T:
-    padded = np.resize(points, (-(-len(points) // BUILT_AT_ONCE), BUILT_AT_ONCE, points.shape[1]))
-    parts = [build(part, *grid) for part in padded]
-    return jax.tree.map(lambda *fields: np.concatenate(fields)[: len(points)], *parts)
+def build_tables(points: Array, grid: Grid) -> Tables:
+    """The tables of up to a batch of rows of hyperparameters, on JAX's device.
+
+    The last row is repeated to fill the batch, so that one compiled program serves any number.
+    """
+    return _build(_filled(points, grid), *grid)
 
 
-def _for_many_points(build: Callable[..., T]) -> Callable[..., T]:
-    return jax.jit(jax.vmap(build, in_axes=(0, None, None, None, None)), static_argnums=(3, 4))
+@float64
+def pull_back(points: Array, grid: Grid, first: Tables, second: Tables, factor: Array) -> Array:
+    """The gradient, as (point, hyperparameter), of a function of these points' tables.
+
+    Its derivatives with respect to the tables' whole batch are `first + factor * second`, with a
+    factor for each point.
+    """
+    gradient = _pull_back(_filled(points, grid), first, second, _filled(factor, grid), *grid)
+    return np.asarray(gradient)[: len(points)]
 
 
-@_for_many_points
-def _build(point: Array, low: float, high: float, size: int, model: Model) -> Tables:
-    population = Population.of(point, model)
-    start, distance_scale, z, along = _along_distance(population, low, high, size)
+def _filled(rows: Array, grid: Grid) -> Array:
+    return rows[np.minimum(np.arange(grid.batch), len(rows) - 1)]
+
+
+@partial(jax.jit, static_argnums=range(3, 8))
+def _build(points: Array, *grid: Any) -> Tables:
+    tables = jax.vmap(partial(_tabulate, Grid(*grid)))(points)
+    return Tables(*(field.astype(jnp.float32) for field in tables))._replace(unit=tables.unit)
+
+
+@partial(jax.jit, static_argnums=range(6, 11))
+def _pull_back(points: Array, first: Tables, second: Tables, factors: Array, *grid: Any) -> Array:
+    def of_point(point: Array, first: Tables, second: Tables, factor: Scalar) -> Array:
+        derivatives = jax.tree.map(lambda one, other: one + factor * other, first, second)
+        return jax.vjp(partial(_tabulate, Grid(*grid)), point)[1](derivatives)[0]
+
+    return jax.vmap(of_point)(points, first, second, factors)
+
+
+def _tabulate(grid: Grid, point: Array) -> Tables:
+    """The tables of one point, in float64."""
+    population, size = Population.of(point, grid.model), grid.distance_knots
+    distance_scale = (size - 3) / (grid.high - grid.low + 1e-3)
+    distance_start = grid.low - 0.5 / distance_scale
+    distance = jnp.exp(distance_start + np.arange(size) / distance_scale)
+    z = population.cosmology.redshift(distance, quick=size <= 512)
+    along = population.distance_factor(z, distance)
+    along_unit = _unit(along)
+
+    masses, mass_unit, m_low, mass_scale = _tabulate_masses(population.mass, grid.mass_knots, z[-1])
+    distances = [jnp.log(1 + z) + jnp.log(m_low), _in_range(along / along_unit)]
+
+    rate, rate_scale = jnp.zeros(0), jnp.zeros(())
+    if grid.in_redshift:
+        farthest = jax.lax.stop_gradient(jnp.minimum(2 * z[-1], 1.01 * Z_MAX))
+        rate_scale = (size - 3) / farthest**0.25
+        knots = (np.maximum(np.arange(size), 1e-3) / rate_scale) ** 4
+        rate = population.distance_factor(knots, population.cosmology.luminosity_distance(knots))
+        rate = _in_range(rate / along_unit)
+        distances.append(z)
+
+    axes = Axes(mass_scale, jnp.log(m_low), distance_start, distance_scale, rate_scale)
+    unit = mass_unit * along_unit
+    return Tables(masses, jnp.stack(distances), rate, jnp.array(axes), unit)
+
+
+def _tabulate_masses(model: Mass, size: int, farthest: Scalar) -> tuple[Array, ...]:
+    """A and B at the knots, the unit of their product, the lowest mass, and the mass scale."""
     n_slices = int(np.clip(size // 21, 24, 192))
-    m_low, m_step, m_top = slices.support(population.mass, n_slices, z[-1])
-    if population.mass.evolves():
+    m_low, m_step, m_top = support_up_to(model, n_slices, farthest)
+    if model.evolves():
         size //= 2
     # The step falls in the middle of a cell, where interpolation conserves the area.
     # The last two knots lie past the support, so that positions may be clipped to them.
     log_step, log_top = jnp.log(m_step / m_low), jnp.log(m_top / m_low)
     mass_scale = (jnp.floor((size - 3) * jnp.sqrt(log_step / log_top)) - 0.5) ** 2 / log_step
-    mass = m_low * jnp.exp(np.arange(size) ** 2 / mass_scale)
-    primary, secondary = slices.tabulate(
-        population.mass,
-        n_slices,
-        lambda one: (one.primary_factor(mass), one.secondary_factor(mass)),
+    # As one exponential, which the compiler cancels against the model's logarithms.
+    mass = jnp.exp(jnp.log(m_low) + np.maximum(np.arange(size) ** 2.0, 1e-6) / mass_scale)
+    primary, secondary = at_each_slice(
+        model, n_slices, lambda one: (one.primary_factor(mass), one.secondary_factor(mass))
     )
     # A is singular at the lowest masses. Where B is flushed to zero, it must not set A's unit.
-    matters = (secondary > _FLUSH * _unit(secondary)) | (mass > m_step)
-    factors = primary * matters, secondary, along
-    units = jnp.array(list(map(_unit, factors)))
-    *masses, along = (factor / unit for factor, unit in zip(factors, units, strict=True))
-    distances = jnp.stack([jnp.log(1 + z) + jnp.log(m_low), along])
-    return Tables(
-        _cells(jnp.stack(masses)),
-        _cells(distances),
-        mass_scale,
-        start,
-        distance_scale,
-        jnp.log(m_low),
-        units.prod(),
-    )
-
-
-@_for_many_points
-def _build_in_redshift(
-    point: Array, low: float, high: float, size: int, model: Model
-) -> RedshiftTables:
-    population = Population.of(point, model)
-    _, _, z, along = _along_distance(population, low, high, size)
-    rate_scale = (size - 3) / jnp.minimum(2 * z[-1], 1.01 * Z_MAX) ** 0.25
-    knots = (np.maximum(np.arange(size), 1e-3) / rate_scale) ** 4
-    rate = population.distance_factor(knots, population.cosmology.luminosity_distance(knots))
-    return RedshiftTables(_cells(z), _cells(rate / _unit(along)), rate_scale)
-
-
-def _along_distance(population: Population, low: float, high: float, size: int) -> tuple:
-    """The grid's start and scale, and z and C at its knots."""
-    scale = (size - 3) / (high - low + 1e-3)
-    start = low - 0.5 / scale
-    distance = jnp.exp(start + np.arange(size) / scale)
-    z = population.cosmology.redshift(distance, quick=size <= 512)
-    return start, scale, z, population.distance_factor(z, distance)
+    primary = jnp.where((secondary > _FLUSH * _unit(secondary)) | (mass > m_step), primary, 0)
+    units = _unit(primary), _unit(secondary)
+    factors = _in_range(jnp.stack([primary / units[0], secondary / units[1]])).reshape(2, -1, size)
+    return factors, units[0] * units[1], m_low, mass_scale
 
 
 def _unit(values: Array) -> Array:
-    return (values.max() + 1e-100) / _PEAK
+    """It cancels between a table and `Tables.unit`, so it needs no derivative."""
+    return (jax.lax.stop_gradient(values).max() + 1e-100) / _PEAK
 
 
-@partial(jnp.vectorize, signature="(n)->(n,k)")
-def _cells(values: Array) -> Array:
-    values = jnp.where(abs(values) < _FLUSH, 0, jnp.minimum(values, 1e38)).astype(jnp.float32)
-    return jnp.stack([values, jnp.diff(values, append=values[-1])], axis=-1)
+def _in_range(values: Array) -> Array:
+    """Within what a float32 holds at full precision."""
+    return jnp.where(values < _FLUSH, 0, jnp.minimum(values, 1e38))
+
+
+def slice_redshifts(count: int) -> Array:
+    """The redshifts at which a mass model that evolves is tabulated."""
+    share = np.linspace(0, SLICE_END, count)
+    return np.expm1(SLICE_BEND * share / (1 - share))
+
+
+def at_each_slice(mass: Mass, count: int, function: Callable[[Mass], Any]) -> Any:
+    """A function of the mass model. If that evolves, each result gains an axis over the slices."""
+    if not mass.evolves():
+        return function(mass)
+    return jax.vmap(lambda z: function(mass.at(z)))(slice_redshifts(count))
+
+
+def support_up_to(mass: Mass, count: int, farthest: Scalar) -> tuple[Scalar, Scalar, Scalar]:
+    """The support of all the slices up to a redshift, with the step where it is today."""
+    if not mass.evolves():
+        return mass.support
+    redshifts = jnp.minimum(slice_redshifts(count), farthest)
+    low, step, top = jax.vmap(lambda z: mass.at(z).support)(redshifts)
+    return low.min(), step[0], top.max()
+
+
+def between_slices(n_slices: int, log_stretch: Array, read: Callable[[Array], Array]) -> Array:
+    """Interpolate to s = ln(1 + z). `read` gives each node's value in the slice that it is told."""
+    place = jnp.clip(log_stretch / ((log_stretch + SLICE_BEND) * SLICE_END), 0, 1) * (n_slices - 1)
+    first = jnp.minimum(place.astype(jnp.int32), n_slices - 2)
+    return read(first) * (first + 1 - place) + read(first + 1) * (place - first)

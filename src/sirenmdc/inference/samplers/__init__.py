@@ -4,15 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from sirenmdc.arrays import Array
-
-
-class AstrayError(Exception):
-    """A chain has gone where the density that it was given is wrong. A finer one may do."""
+from sirenmdc.inference.diagnostics.record import Diagnostics
 
 
 class Chains(NamedTuple):
     position: Array  # (chain, step, dimension), with equal weights
-    diagnostics: dict[str, float]  # those that apply to this sampler
+    diagnostics: Diagnostics  # those that apply to this sampler
 
 
 Sample = Callable[[int], Chains]

@@ -1,25 +1,25 @@
-"""The default sampler: chains that go on from the particles, with the particles' moves.
+"""The `smc` sampler's chains, which go on from the particles, with the particles' moves.
 
-The moves are refitted to the chains' history ever more rarely, so the adaptation dies away.
+The moves are refitted to the chains' history ever more rarely, so the adaptation dies away
+(Roberts and Rosenthal 2007).
 """
 
 import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import Run, State
-from sirenmdc.inference.likelihood.tables import BATCH
 from sirenmdc.inference.samplers.markov import Markov, milestone
 from sirenmdc.inference.samplers.moves import SWEEP, LogDensity, Moves, start_at
 from sirenmdc.inference.samplers.transport import Box
 
-_WARM_UP_ROUNDS, _WARM_UP_STEPS = 3, 4
+_WARM_UP_ROUNDS, _WARM_UP_STEPS = 2, 3
 _REFIT_EVERY = 1500
-_CHAINS = BATCH // SWEEP
+_CHAINS = 4
 _MAX_CLOUD, _THIN = 12_000, 8
 
 
 class Adaptive(Markov):
-    block, min_steps, max_steps = 200, 600, 256_000
+    block, min_steps, max_steps = 200, 600, 400_000
 
     def __init__(self, cloud: Array, log_density: LogDensity, box: Box, run: Run) -> None:
         super().__init__(run)

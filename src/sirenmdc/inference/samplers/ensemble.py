@@ -1,4 +1,7 @@
-"""emcee. Its walkers start among the particles, and move in the particles' straightened space."""
+"""emcee (Foreman-Mackey et al. 2013).
+
+Its walkers start among the particles, and move in the particles' straightened space.
+"""
 
 from math import ceil
 
@@ -7,12 +10,11 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import Run, State
-from sirenmdc.inference.likelihood.tables import BUILT_AT_ONCE
 from sirenmdc.inference.samplers.markov import Markov
 from sirenmdc.inference.samplers.moves import LogDensity
 from sirenmdc.inference.samplers.transport import Box, Transport
 
-_THIN = 10
+_WALKERS_AT_ONCE, _THIN = 16, 10
 _BURN_IN_BLOCKS = 5
 
 
@@ -25,7 +27,7 @@ class Ensemble(Markov):
 
     def start(self, rng: np.random.Generator) -> State:
         # emcee moves half at a time, and each half must span the space.
-        half = BUILT_AT_ONCE * ceil(self._cloud.shape[1] / BUILT_AT_ONCE)
+        half = _WALKERS_AT_ONCE * ceil(self._cloud.shape[1] / _WALKERS_AT_ONCE)
         position = rng.choice(np.unique(self._cloud, axis=0), 2 * half, replace=False)
         first = {"walkers": self._transport.whiten(position)[0], "history": position[:, None]}
         state = self.run.at("burn-in").iterate(

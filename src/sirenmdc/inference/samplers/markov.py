@@ -3,30 +3,37 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
+from arviz_stats.base import array_stats
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import Run, State
+from sirenmdc.inference.diagnostics.record import Diagnostics
 from sirenmdc.inference.samplers import Chains
 from sirenmdc.inference.target import FitError
 
 MAX_R_HAT = 1.01
+MAX_DIVERGENT, _FEW_DIVERGENT = 0.005, 10
+_MAX_SHORTENINGS, _CAUTION = 4, 0.7
 _DRIFT_ERRORS, _MAX_DROPS = 5, 50
 
 
+class NotConvergedError(FitError):
+    """The chains have taken all the steps that they may."""
+
+
 def effective_size(chains: Array) -> Array:
+    """Each coordinate's bulk effective sample size (Vehtari et al. 2021), at most all the draws."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        size = np.nan_to_num(effective_sample_size(chains))
-    # Chains that swing from side to side can have a negative estimate of their correlation time.
-    total = chains.shape[0] * chains.shape[1]
-    return np.where(size < 0, total, np.clip(size, 1, total))
+        size = array_stats.ess(chains, chain_axis=0, draw_axis=1)
+    is_moving = np.ptp(chains, axis=(0, 1)) > 0
+    return np.clip(np.nan_to_num(size) * is_moving, 1, chains.shape[0] * chains.shape[1])
 
 
 def r_hat(chains: Array) -> float:
-    """The worst split R-hat, of the draws and of their distances from the median."""
-    both = np.concatenate([chains, abs(chains - np.median(chains, axis=(0, 1)))], axis=-1)
+    """The worst coordinate's rank-normalised split R-hat, of the same paper."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        return float(np.nan_to_num(split_gelman_rubin(both), nan=np.inf).max())
+        each = array_stats.rhat(chains, chain_axis=0, draw_axis=1)
+    return float(np.nan_to_num(each, nan=np.inf).max())
 
 
 def milestone(count: int, growth: float) -> int:
@@ -54,7 +61,7 @@ class Markov(ABC):
     @abstractmethod
     def advance(self, state: State, rng: np.random.Generator) -> State: ...
 
-    def diagnostics(self, state: State) -> dict[str, float]:
+    def diagnostics(self, state: State) -> Diagnostics:
         return {"r_hat": r_hat(state["history"]), "restarts": state.get("restarts", 0)}
 
     def __call__(self, size: int) -> Chains:
@@ -70,7 +77,7 @@ class Markov(ABC):
         if effective >= size and agreement < MAX_R_HAT:
             return True
         if steps >= self.max_steps + size:
-            raise FitError(
+            raise NotConvergedError(
                 f"the chains did not converge in {steps} steps (R-hat {agreement:.3f}, "
                 f"{effective:.0f} effective draws); narrow the priors"
             )
@@ -83,6 +90,8 @@ class Markov(ABC):
     def _go_on(self, state: State, rng: np.random.Generator) -> State:
         """Advance, and drop the first half of the history if it is still burn-in."""
         state = self.advance(state, rng)
+        if state["history"].size:
+            self.run.note_draws(state["history"])
         steps, restarts = state["history"].shape[1], state.get("restarts", 0)
         if not self._is_due(steps) or restarts >= _MAX_DROPS:
             return state
@@ -94,3 +103,45 @@ class Markov(ABC):
         if np.all(drift <= _DRIFT_ERRORS * error):
             return state
         return state | {"history": late, "restarts": restarts + 1}
+
+
+class Hamiltonian(Markov):
+    """Chains that follow a gradient. Their state has a `step`, and the totals of `afresh`."""
+
+    @staticmethod
+    def afresh(n_chains: int, dimension: int) -> State:
+        """The entries of a state that has no history yet."""
+        totals = dict.fromkeys(["draws", "divergent", "leapfrogs", "seconds"], 0)
+        return totals | {"history": np.empty((n_chains, 0, dimension))}
+
+    @staticmethod
+    def counted(state: State, draws: int, divergent: int, leapfrogs: int, seconds: float) -> State:
+        """Those totals, after some more draws."""
+        more = {"draws": draws, "divergent": divergent, "leapfrogs": leapfrogs, "seconds": seconds}
+        return {name: state[name] + value for name, value in more.items()}
+
+    def shortened_if_diverging(self, state: State) -> State:
+        """Divergences show a region that the chains cannot enter, so their draws are given up."""
+        # A short chain is given the benefit of the doubt.
+        if state["divergent"] < max(MAX_DIVERGENT * state["draws"], _FEW_DIVERGENT):
+            return state
+        if state.get("shortened", 0) == _MAX_SHORTENINGS:
+            raise NotConvergedError(
+                "the chains keep diverging, however short their steps; narrow the priors"
+            )
+        n_chains, _, dimension = state["history"].shape
+        caution = {name: state.get(name, 0) + 1 for name in ("restarts", "shortened")}
+        return (
+            state | self.afresh(n_chains, dimension) | caution | {"step": _CAUTION * state["step"]}
+        )
+
+    def is_done(self, state: State, size: int) -> bool:
+        return super().is_done(state, size) and state["divergent"] < MAX_DIVERGENT * state["draws"]
+
+    def diagnostics(self, state: State) -> Diagnostics:
+        return super().diagnostics(state) | {
+            "divergent_fraction": state["divergent"] / state["draws"],
+            "seconds_per_leapfrog": state["seconds"] / state["leapfrogs"],
+            "step_size": state["step"],
+            "leapfrog_steps": state["leapfrogs"] / state["draws"],
+        }

@@ -11,19 +11,15 @@ from numpyro.infer.util import ParamInfo
 
 from sirenmdc.arrays import Array, float64
 from sirenmdc.inference.checkpoints import Run, State
-from sirenmdc.inference.samplers import AstrayError
-from sirenmdc.inference.samplers.markov import Markov, r_hat
-from sirenmdc.inference.target import FitError
+from sirenmdc.inference.samplers.markov import Hamiltonian, r_hat
+from sirenmdc.inference.target import TooRoughError
 from sirenmdc.threads import spread
 
 N_CHAINS = 4
-MAX_DIVERGENT = 0.005
-_FEW_DIVERGENT = 10
 _ACCEPTANCE = 0.8
 _WARM_UP_BLOCKS = 10
 _MAX_DEPTH = 7
 _SUSPECT_R_HAT = 1.05
-_MAX_SHORTENINGS, _CAUTION = 4, 0.7
 
 
 class Potential(NamedTuple):
@@ -35,7 +31,7 @@ class Potential(NamedTuple):
     is_astray: Callable[[Array], bool]  # whether the energy is too low at any of such positions
 
 
-class Nuts(Markov):
+class Nuts(Hamiltonian):
     """Only the hyperparameters' history is kept, so memory does not grow with the latents'."""
 
     block, min_steps, max_steps = 10, 60, 20_000
@@ -53,37 +49,22 @@ class Nuts(Markov):
             return state | {"step": step, "blocks": blocks}
 
         self.run.describe("NUTS warm-up")
-        first = _afresh(self._potential.n_kept) | {"vectors": self._first, "restarts": 0}
+        first = self.afresh(N_CHAINS, self._potential.n_kept) | {
+            "vectors": self._first,
+            "restarts": 0,
+        }
         first |= {"step": self._first.shape[1] ** -0.25, "blocks": 0, "shortened": 0}
         state = self.run.at("warm-up").iterate(
             lambda _: first, adapt, lambda state: state["blocks"] == _WARM_UP_BLOCKS
         )
-        return state | _afresh(self._potential.n_kept)
+        return state | self.afresh(N_CHAINS, self._potential.n_kept)
 
     def advance(self, state: State, rng: np.random.Generator) -> State:
         state = self._move(state, self.block, rng)
         history = state["history"]
         if r_hat(history) > _SUSPECT_R_HAT and self._potential.is_astray(history[:, -1]):
-            raise AstrayError
-        # A short chain is given the benefit of the doubt.
-        if state["divergent"] < max(MAX_DIVERGENT * state["draws"], _FEW_DIVERGENT):
-            return state
-        if state["shortened"] == _MAX_SHORTENINGS:
-            raise FitError("NUTS keeps diverging, however short its steps; narrow the priors")
-        caution = {name: state[name] + 1 for name in ("restarts", "shortened")}
-        caution["step"] = _CAUTION * state["step"]
-        return state | _afresh(self._potential.n_kept) | caution
-
-    def is_done(self, state: State, size: int) -> bool:
-        return super().is_done(state, size) and _divergent_fraction(state) < MAX_DIVERGENT
-
-    def diagnostics(self, state: State) -> dict[str, float]:
-        return super().diagnostics(state) | {
-            "divergent_fraction": _divergent_fraction(state),
-            "seconds_per_leapfrog": state["seconds"] / state["leapfrogs"],
-            "step_size": state["step"],
-            "leapfrog_steps": state["leapfrogs"] / state["draws"],
-        }
+            raise TooRoughError("the chains keep leaving the posterior; narrow the priors")
+        return self.shortened_if_diverging(state)
 
     def _move(self, state: State, count: int, rng: np.random.Generator) -> State:
         seeds, began = rng.integers(2**31, size=(N_CHAINS, count)), self.run.seconds
@@ -96,15 +77,16 @@ class Nuts(Markov):
         kept = self._potential.kept(records[..., 3:].reshape(seeds.size, -1)).reshape(
             N_CHAINS, count, -1
         )
-        return state | {
-            "vectors": vectors,
-            "history": np.hstack([state["history"], kept]),
-            "acceptance": acceptance / seeds.size,
-            "draws": state["draws"] + seeds.size,
-            "divergent": state["divergent"] + divergent,
-            "leapfrogs": state["leapfrogs"] + leapfrogs,
-            "seconds": state["seconds"] + self.run.seconds - began,
-        }
+        work = self.counted(state, seeds.size, divergent, leapfrogs, self.run.seconds - began)
+        return (
+            state
+            | work
+            | {
+                "vectors": vectors,
+                "history": np.hstack([state["history"], kept]),
+                "acceptance": acceptance / seeds.size,
+            }
+        )
 
     @float64
     def _chain(self, step: float, vector: Array, seeds: Array) -> tuple[Array, Array]:
@@ -115,15 +97,6 @@ class Nuts(Markov):
             point, record = self._transition(data, point, step, seed)
             records.append(np.r_[record, np.asarray(point[0])[: self._potential.n_kept]])
         return np.asarray(point[0]), np.array(records)
-
-
-def _afresh(dimension: int) -> State:
-    totals = dict.fromkeys(["draws", "divergent", "leapfrogs", "seconds"], 0)
-    return totals | {"history": np.empty((N_CHAINS, 0, dimension))}
-
-
-def _divergent_fraction(state: State) -> float:
-    return state["divergent"] / state["draws"]
 
 
 def _transition(energy: Callable, data: Any, point: tuple, step: float, seed: int) -> tuple:

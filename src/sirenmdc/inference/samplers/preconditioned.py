@@ -12,9 +12,9 @@ import numpy as np
 import pocomc
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference import weights
 from sirenmdc.inference.checkpoints import Run, State
-from sirenmdc.inference.samplers import Chains
+from sirenmdc.inference.diagnostics.record import Diagnostics
+from sirenmdc.inference.samplers import Chains, weights
 from sirenmdc.inference.target import FitError, Target
 
 _POOL = 1.5
@@ -34,7 +34,9 @@ class Preconditioned:
         while (missing := size - sum(len(one["draws"]) for one in runs)) > 0:
             here = self._run.at(len(runs))
             runs.append(here.once(partial(self._sample, max(missing, 512), here)))
-        evidence = {name: runs[0][name] for name in ("log_evidence", "log_evidence_error")}
+        evidence = Diagnostics(
+            log_evidence=runs[0]["log_evidence"], log_evidence_error=runs[0]["log_evidence_error"]
+        )
         return Chains(np.concatenate([one["draws"] for one in runs])[None], evidence)
 
     def _sample(self, count: int, run: Run, rng: np.random.Generator) -> State:

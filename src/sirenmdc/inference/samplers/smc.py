@@ -1,26 +1,25 @@
-"""Sequential Monte Carlo: carry a cloud of particles from one density to another."""
+"""Sequential Monte Carlo with adaptive tempering (Del Moral, Doucet and Jasra 2006)."""
 
 from functools import partial
 
 import numpy as np
 from scipy.optimize import bisect
-from scipy.special import chdtri
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import Run, State
-from sirenmdc.inference.samplers.moves import LogDensity, Moves, start_at
+from sirenmdc.inference.samplers.moves import LogDensity, Moves
 from sirenmdc.inference.samplers.transport import Box
+from sirenmdc.inference.samplers.weights import efficiency, resample
 from sirenmdc.inference.target import FitError
-from sirenmdc.inference.weights import efficiency, resample
 
-_KEPT = 0.5
+_TARGET_ESS = 0.5
 """The share of the effective sample size that each step of the temperature keeps."""
-_MAX_MOVES, _MAX_ROUNDS = 40, 40
+_MAX_MOVES = 40
 _MEMORY = 0.45
 
 
-def bridge(cloud: Array, old: LogDensity, new: LogDensity, box: Box, run: Run) -> Array:
-    """Temper draws of `old` through old^(1 - beta) new^beta, into draws of `new`."""
+def temper(cloud: Array, old: LogDensity, new: LogDensity, box: Box, run: Run) -> Array:
+    """Carry draws of `old` through old^(1 - beta) new^beta, into draws of `new`."""
 
     def cool(state: State, rng: np.random.Generator) -> State:
         cloud, beta = state["cloud"], state["beta"]
@@ -44,34 +43,15 @@ def bridge(cloud: Array, old: LogDensity, new: LogDensity, box: Box, run: Run) -
     return run.iterate(lambda _: first, cool, lambda state: state["beta"] == 1)["cloud"]
 
 
-def settle(cloud: Array, log_density: LogDensity, box: Box, run: Run) -> Array:
-    """Move particles that tempering has left behind, until their mean stays where it is."""
-
-    def move(state: State, rng: np.random.Generator) -> State:
-        before, here = state["cloud"], run.at(state["rounds"])
-        start = start_at(before, log_density) | {"moves": 0}
-        after = _mix(start, Moves(before, box, rng), log_density, here)
-        # Hotelling's statistic of the steps, which is about 1 for each dimension at rest.
-        mean, covariance = (after - before).mean(axis=0), np.atleast_2d(np.cov((after - before).T))
-        drift = len(after) * mean @ np.linalg.pinv(covariance) @ mean
-        return {"cloud": after, "drift": drift, "rounds": state["rounds"] + 1}
-
-    def is_at_rest(state: State) -> bool:
-        return state["drift"] < chdtri(cloud.shape[1], 0.01) or state["rounds"] == _MAX_ROUNDS
-
-    first = {"cloud": cloud, "drift": np.inf, "rounds": 0}
-    return run.iterate(lambda _: first, move, is_at_rest)["cloud"]
-
-
 def _between(old: LogDensity, new: LogDensity, beta: float, position: Array) -> Array:
     return new(position) if beta == 1 else (1 - beta) * old(position) + beta * new(position)
 
 
 def _next_step(log_ratio: Array, remaining: float) -> float:
-    if efficiency(remaining * log_ratio) >= _KEPT:
+    if efficiency(remaining * log_ratio) >= _TARGET_ESS:
         return remaining
     log_step = bisect(
-        lambda x: efficiency(np.exp(x) * log_ratio) - _KEPT, -60, np.log(remaining), xtol=0.01
+        lambda x: efficiency(np.exp(x) * log_ratio) - _TARGET_ESS, -60, np.log(remaining), xtol=0.01
     )
     return min(float(np.exp(log_step)), remaining)
 

@@ -1,4 +1,7 @@
-"""A map that turns a cloud of points in a box into a nearly Gaussian one."""
+"""A map that turns a cloud of points in a box into a nearly Gaussian one.
+
+It is a triangular transport map (Parno and Marzouk 2018), with quadratic terms.
+"""
 
 from importlib import import_module
 from typing import NamedTuple
@@ -15,11 +18,24 @@ _MAX_PROBIT = 7.0
 
 
 class Box(NamedTuple):
+    """The bounds of each coordinate. The probit of a place in the box has no bounds."""
+
     low: Array
     high: Array
 
     def holds(self, position: Array) -> Array:
         return np.all((position >= self.low) & (position <= self.high), axis=1)
+
+    def probit(self, position: Array) -> Array:
+        unit = (position - self.low) / (self.high - self.low)
+        return np.clip(scipy.special.ndtri(np.clip(unit, 0, 1)), -_MAX_PROBIT, _MAX_PROBIT)
+
+    def position(self, probit: Array) -> Array:
+        return np.clip(self.low + (self.high - self.low) * scipy.special.ndtr(probit), *self)
+
+    def stretch(self, probit: Array) -> Array:
+        """The derivative of the position in its probit."""
+        return (self.high - self.low) * np.exp(-_log_stretch(probit))
 
 
 def products(white: Array) -> Array:
@@ -57,6 +73,11 @@ class Transport:
             self._offset[i], self._linear[i, :i] = fitted[0, best], fitted[1 : i + 1, best]
             self._quadratic[i, : _pairs(i)] = fitted[i + 1 :, best]
             white[:, i] = residuals[:, best] / scales[best]
+
+    @property
+    def log_volume(self) -> float:
+        """What `whiten` and `restore` leave out of the log of the Jacobian is minus this."""
+        return float(np.log(self._scale * self._width).sum())
 
     def whiten(self, position: Array) -> tuple[Array, Array]:
         """The points, and the log of the map's Jacobian at them, less a constant."""

@@ -16,7 +16,7 @@ from sirenmdc.config.fits import FitSettings
 from sirenmdc.config.schema import Config
 from sirenmdc.detector.network import NETWORKS, typical_snr
 from sirenmdc.errors import UserError
-from sirenmdc.inference.likelihood.blocks import (
+from sirenmdc.inference.likelihood.samples import (
     BYTES_A_SAMPLE,
     extra_bytes,
     held_samples,
@@ -90,7 +90,7 @@ class Needs:
         held = min(samples, held_samples(self.config.memory_gb - extra / 1e9, *sizes))
         memory = working_bytes(*sizes) + extra + BYTES_A_SAMPLE * held
         minutes = (15 + 1e-3 * events + 2e-7 * samples) * (1 if settings.method == Method.MC else 3)
-        minutes *= (1 if settings.sampler in (Sampler.SMC, Sampler.NUTS) else 5) * (
+        minutes *= (5 if settings.sampler in (Sampler.EMCEE, Sampler.POCOMC) else 1) * (
             1 if settings.compress else 30
         )
         return Need(1 + memory / 1e9, minutes * max(settings.effective_samples / 1000, 1))

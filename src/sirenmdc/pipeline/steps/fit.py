@@ -3,36 +3,29 @@
 import json
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.linalg import LinAlgError
 from tqdm import tqdm
 
 from sirenmdc import __version__
-from sirenmdc.choices import Method
+from sirenmdc.arrays import Array
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.inference.checkpoints import Run
-from sirenmdc.inference.diagnostics import assessment
-from sirenmdc.inference.diagnostics.coverage import check_coverage
-from sirenmdc.inference.diagnostics.sparse_events import sparse_events
-from sirenmdc.inference.fit import fit
-from sirenmdc.inference.likelihood.blocks import extra_bytes
-from sirenmdc.inference.likelihood.estimators import ESTIMATORS
-from sirenmdc.inference.likelihood.mc import MonteCarlo
-from sirenmdc.inference.prior import Prior
+from sirenmdc.inference.diagnostics.assessment import assessed_fit
+from sirenmdc.inference.fit import METHODS
+from sirenmdc.inference.likelihood.samples import extra_bytes
 from sirenmdc.inference.target import FitError
 from sirenmdc.io.consistency import check_pair
 from sirenmdc.io.events import EventsFile
 from sirenmdc.io.files import existing, sha256
 from sirenmdc.io.injections import NoneFoundError, read_injections
 from sirenmdc.io.posterior import Posterior
-from sirenmdc.models.curves import curves
 from sirenmdc.models.registry import STANDARD, Model
 from sirenmdc.pipeline.runtime.devices import device, peak_gb
 
@@ -49,8 +42,9 @@ def fit_files(
 ) -> Iterator[Posterior]:
     """A fit that fails comes back with its reason, and without samples.
 
-    Checkpoints lie beside the output, and go once the block that writes it has ended. Fits that
-    have one folder of `searches` find their posterior once among them.
+    Checkpoints lie beside the output, and go once the block that writes it has ended. So do the
+    draws so far, which stay if the fit fails or is stopped. Fits that have one folder of `searches`
+    find their posterior once among them.
     """
     files = {"events": events_file, "injections": injections_file}
     inputs = {name: sha256(existing(path)) for name, path in files.items()}
@@ -62,8 +56,15 @@ def fit_files(
     common = searches / f"{_key(inputs, of_search)}.h5" if searches and is_shared else None
     checkpoints = output.with_name(f".{output.name}.checkpoints")
     label = "-".join(filter(None, [settings.method, variant]))
+    unfinished = output.with_suffix(".partial.h5")
+
+    def keep_draws(points: Array) -> None:
+        samples = dict(zip(settings.model.names, points.T, strict=True))
+        remarks = {"failure": "the fit had not ended"} | attributes | {"converged": False}
+        Posterior(samples, {}, {}, {}, remarks | {"wall_time_s": run.seconds}).write(unfinished)
+
     with tqdm(desc=label, unit=" calls", unit_scale=True, mininterval=5, delay=5) as progress:
-        run = Run.start(settings.seed, checkpoints / key, progress, common)
+        run = Run.start(settings.seed, checkpoints / key, progress, common, keep_draws)
         events = EventsFile(events_file)
         progress.desc = label = f"{label}, S/N > {events.snr_cut:g}"
         if (checkpoints / key).exists():
@@ -83,7 +84,7 @@ def fit_files(
         try:
             injections = read_injections(injections_file, events.snr_cut)
             check_pair(events, injections_file)
-            estimator = ESTIMATORS[settings.method]
+            estimator = METHODS[settings.method].estimator
             full = estimator.of(
                 events,
                 injections,
@@ -95,10 +96,17 @@ def fit_files(
             posterior = assessed_fit(full, settings, run, events.names)
         except (FitError, NoneFoundError, LinAlgError) as error:
             posterior, attributes["failure"] = Posterior({}, {}, {}, {}, {}), str(error)
+            run.keep_draws()
+        except KeyboardInterrupt:
+            run.keep_draws()
+            raise
+    attributes |= posterior.attributes
     attributes |= {"converged": bool(posterior.samples), "wall_time_s": run.seconds}
     attributes["peak_gb"] = peak_gb()
     yield posterior._replace(attributes=attributes)
     shutil.rmtree(checkpoints, ignore_errors=True)
+    if posterior.samples:
+        unfinished.unlink(missing_ok=True)
 
 
 def fit_or_fail(
@@ -109,7 +117,9 @@ def fit_or_fail(
         if posterior.converged:
             posterior.write(output)
     if not posterior.converged:
-        raise UserError(f"the fit failed: {posterior.attributes['failure']}")
+        draws = output.with_suffix(".partial.h5")
+        left = f" (its draws so far are in {draws})" * draws.exists()
+        raise UserError(f"the fit failed: {posterior.attributes['failure']}{left}")
     return Posterior.read(output)
 
 
@@ -121,7 +131,6 @@ def attributes_in_memory(settings: FitSettings) -> dict[str, Any]:
     priors = settings._replace(model=STANDARD).plain()["priors"]
     return {
         "method": settings.method,
-        "sampler": settings.sampler,
         "converged": True,
         "model": json.dumps(named.public() | classes),
         "settings": json.dumps({"priors": priors}),
@@ -130,26 +139,3 @@ def attributes_in_memory(settings: FitSettings) -> dict[str, Any]:
 
 def _key(*parts: Any) -> str:
     return sha256(json.dumps([*parts, __version__]).encode())[:16]
-
-
-def assessed_fit(
-    full: MonteCarlo, settings: FitSettings, run: Run, names: Sequence[str]
-) -> Posterior:
-    """Fit the events of these names, and check the result. It lacks only its attributes."""
-    settings.check_installed()
-    result = fit(full, settings, run)
-    points, diagnostics, model = result.points, result.diagnostics, settings.model
-    check_coverage(result.compressed.events, full.injections, model, points, names)
-    diagnostics["likelihood_calls"] = run.calls
-    diagnostics |= assessment.monte_carlo_shifts(full, Prior(settings.priors, model), points, run)
-    events = assessment.event_summaries(full)
-    if settings.method != Method.LATENT:
-        events |= assessment.event_likelihoods(full, points, run)
-    if "min_n_eff_event" in diagnostics:
-        least, limit = diagnostics["min_n_eff_event"], full.min_samples_per_event
-        if sparse := sparse_events(full.events, model, points, least, limit):
-            events["sparse_name"] = np.char.encode([names[event] for event in sparse])
-            events["sparse_effective_samples"] = np.array(list(sparse.values()))
-    samples = dict(zip(model.names, points.T, strict=True))
-    drawn = {} if model.is_built_in else curves(samples, model)
-    return Posterior(samples, diagnostics, events, assessment.predictions(result, run), {}, drawn)

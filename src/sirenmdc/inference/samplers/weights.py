@@ -1,10 +1,12 @@
 """Importance weights, always given as logarithms."""
 
 import numpy as np
+from arviz_stats.base import array_stats
 from scipy.special import softmax
-from scipy.stats import genpareto
 
 from sirenmdc.arrays import Array
+
+_FEWEST_FOR_A_TAIL = 50
 
 
 def efficiency(log_weight: Array) -> float:
@@ -19,10 +21,12 @@ def resample(log_weight: Array, count: int, rng: np.random.Generator) -> Array:
 
 
 def pareto_k(log_weight: Array) -> float:
-    """The shape of the weights' upper tail. Above 0.7, reweighting cannot be trusted."""
-    size = int(min(len(log_weight) / 5, 3 * np.sqrt(len(log_weight))))
-    tail = np.unique(softmax(log_weight))[-size - 1 :]
-    if len(tail) < 10:
+    """The shape of the weights' upper tail (Vehtari et al. 2024). Above 0.7 they cannot be trusted.
+
+    Weights that are nearly all alike have no tail.
+    """
+    distinct = np.unique(log_weight[np.isfinite(log_weight)])
+    if len(distinct) < _FEWEST_FOR_A_TAIL:
         return -np.inf
-    excess = tail[1:] - tail[0]
-    return float(genpareto.fit(excess / excess.mean(), 0.1, floc=0)[0])
+    weights = np.exp(distinct - distinct.max())
+    return float(array_stats.pareto_khat(weights[None], r_eff=1, tail="right"))

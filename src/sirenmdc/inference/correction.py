@@ -1,0 +1,128 @@
+"""Correct the compressed sums to the full ones, from a few dozen calls of those.
+
+In a large catalogue the two differ by a sum of many small, smooth errors, which is nearly linear
+over the posterior. A plane is fitted to that difference and to its gradient, and is added to what
+the sampler sees. What is left is then measured at fresh draws.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.inference.checkpoints import Run, State
+from sirenmdc.inference.guards import check_early
+from sirenmdc.inference.likelihood.compression import Compressed
+from sirenmdc.inference.likelihood.estimator import INJECTIONS_PER_EVENT, Estimate
+from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.target import Target
+
+MAX_RMS = 0.15
+"""In ln L. Weights with this scatter would be 98% efficient."""
+N_FITTED, N_CHECKED = 16, 24
+_GRADIENT_WEIGHT = 0.3
+"""A gradient counts for less than a value, since it is roughened by the step at m_high."""
+_WATCHED_EVENTS = 24
+_RIDGE = 3.0
+
+
+@dataclass(frozen=True)
+class Plane:
+    """A linear function of the position."""
+
+    centre: Array
+    level: Array
+    slope: Array
+
+    def __call__(self, position: Array) -> tuple[Array, Array]:
+        return self.level + (position - self.centre) @ self.slope, self.slope
+
+
+class CorrectedSums:
+    """The compressed sums with their correction, as a stand-in for the full ones."""
+
+    def __init__(
+        self, exact: Target, compressed: Target, draws: Array, fitted_at: Array, run: Run
+    ) -> None:
+        """`draws` are of the posterior, roughly, and the plane is fitted at `fitted_at`."""
+        assert isinstance(compressed.likelihood, Compressed)
+        self._exact, self._compressed, self._thinned = exact, compressed, compressed.likelihood
+        self._centre, self._level = draws.mean(axis=0), 0.0
+        self._root = np.linalg.cholesky(
+            np.atleast_2d(np.cov(draws.T)) + 1e-14 * np.eye(draws.shape[1])
+        )
+        run.describe("correcting to the full sums")
+        self._seen = run.at("fitted").once(partial(self._compare, fitted_at, True))
+        self._correction = self._plane()
+        self.target = replace(compressed, correction=self._correction)
+
+    def check(self, fresh: Array, run: Run) -> float:
+        """The rms of what the correction leaves of the difference in ln L, at fresh draws."""
+        run.describe("checking the correction")
+        new = run.once(partial(self._compare, fresh, False))
+        self._seen = {name: np.concatenate([self._seen[name], new[name]]) for name in new}
+        left = new["difference"] - self._correction(fresh)[0]
+        self._level = left.mean()
+        return float(left.std(ddof=1)) if np.isfinite(left).all() else np.inf
+
+    def weigh(self, position: Array) -> tuple[Array, Estimate]:
+        """The log weights of draws of the corrected sums, and their counts and guards.
+
+        The weights are equal, unless one of the events with the fewest effective samples, which
+        are summed whole here, is impossible.
+        """
+        full, compressed = self._exact.likelihood, self._thinned
+        points, seen = self._exact.prior.points(position), self._seen
+        count = compressed.selection(points).n_expected * np.exp(seen["log_count_ratio"].mean())
+        effective = compressed.n_eff_injections(points) * np.exp(seen["log_n_eff_ratio"].mean())
+
+        poorest = np.sort(np.argsort(seen["event_n_eff"].min(axis=0))[:_WATCHED_EVENTS])
+        watched = compressed.with_events(
+            type(full), Nodes.join(list(full.events.subsets(poorest)))
+        )(points)
+        log_weight = np.where(np.isfinite(watched.log_likelihood), self._level, -np.inf)
+        passes = effective > INJECTIONS_PER_EVENT * full.n_events
+        return log_weight, Estimate(-count, count, effective, watched.min_n_eff_event, passes)
+
+    def event_terms(self, position: Array) -> tuple[Array, Array]:
+        """ln(T I_i) as (draw, event), each with a plane of its own; and N_exp. Both at R0 = 1."""
+        seen, (terms, count) = self._seen, self._compressed.event_terms(position)
+        known, wanted = (self._design(x) for x in (seen["position"], position))
+        penalty = np.diag([0, *[_RIDGE] * (known.shape[1] - 1)])
+        response = wanted @ np.linalg.solve(known.T @ known + penalty, known.T)
+        terms += response @ np.nan_to_num(seen["event_difference"], neginf=0)
+        return terms, count * np.exp(response @ seen["log_count_ratio"])
+
+    def _compare(self, position: Array, gradient: bool, _: np.random.Generator) -> State:
+        full = self._exact.evaluate(position, gradient=gradient)
+        rough = self._compressed.evaluate(position, gradient=gradient)
+        sums, rough_sums = full.at_unit_rate, rough.at_unit_rate
+        check_early(sums, self._exact.likelihood)
+        effective = self._thinned.n_eff_injections(self._exact.prior.points(position))
+        return {
+            "position": position,
+            "difference": full.log_likelihood - rough.log_likelihood,
+            "event_difference": (sums.event_terms - rough_sums.event_terms).astype(np.float32),
+            "event_n_eff": sums.event_n_eff.astype(np.float32),
+            "log_count_ratio": np.log(sums.estimate.n_expected / rough_sums.estimate.n_expected),
+            "log_n_eff_ratio": np.log(sums.estimate.n_eff_injections / effective),
+        } | ({"gradient": full.gradient - rough.gradient} if gradient else {})
+
+    def _design(self, position: Array) -> Array:
+        """A constant, and the coordinates in which the posterior has a unit covariance."""
+        white = np.linalg.solve(self._root, (position - self._centre).T).T
+        return np.column_stack([np.ones(len(white)), white])
+
+    def _plane(self) -> Plane:
+        """Fit the differences and their gradients, wherever the full sums are not zero."""
+        usable, size = np.isfinite(self._seen["difference"]), len(self._root)
+        position, values, gradients = (
+            self._seen[name][usable] for name in ("position", "difference", "gradient")
+        )
+        of_gradients = _GRADIENT_WEIGHT * np.tile(np.eye(size, size + 1, 1), (len(values), 1))
+        wanted = np.append(values, _GRADIENT_WEIGHT * gradients @ self._root)
+        level, *slope = np.linalg.lstsq(np.vstack([self._design(position), of_gradients]), wanted)[
+            0
+        ]
+        return Plane(self._centre, level, np.linalg.solve(self._root.T, slope))

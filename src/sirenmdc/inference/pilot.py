@@ -1,0 +1,114 @@
+"""The pilot run: rough draws of the posterior, from the modes that the search found.
+
+Every method starts from these draws. They say where the sums must be compressed, and they give the
+samplers their starting points and their scales, all of which a converged chain forgets.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+from scipy.stats import multivariate_t
+
+from sirenmdc.arrays import Array
+from sirenmdc.inference.checkpoints import Run, State
+from sirenmdc.inference.likelihood.compression import abridge, compress
+from sirenmdc.inference.likelihood.estimator import Estimator
+from sirenmdc.inference.prior import Prior
+from sirenmdc.inference.samplers.markov import r_hat
+from sirenmdc.inference.samplers.smc import temper
+from sirenmdc.inference.samplers.transport import Box
+from sirenmdc.inference.search import Modes, find_modes
+from sirenmdc.inference.target import Target
+
+MAX_SMALL_MODEL = 20
+"""Up to so many parameters a mixture can follow the posterior, and gradients are not needed."""
+_MANY_EVENTS = 3000
+"""From so many events the posterior is nearly Gaussian, and following its gradient is quicker."""
+_PARTICLES, _DEGREES = 1024, 8
+_FLATTENING = 3
+_WARM_UP, _LONGER_WARM_UP, _PILOT_STEPS = (8, 12), (10, 15, 30, 60, 20), 40
+_SEPARATE_R_HAT = 1.3
+_LANDMARKS, _WIDENING = 32, 1.4
+
+
+class Pilot(NamedTuple):
+    draws: Array  # (draw, coordinate) of positions
+    suits_hmc: bool  # whether chains that follow the gradient went all over the posterior
+
+
+def run_pilot(full: Estimator, prior: Prior, run: Run) -> Pilot:
+    """It sees only `mc`'s sums, whatever the method, so the first fit to end it serves the rest."""
+    found = run.at("pilot").shared(lambda _: _pilot(full, prior, run.at("pilot")))
+    return Pilot(found["draws"], bool(found["suits_hmc"]))
+
+
+def landmarks(
+    draws: Array, box: Box, rng: np.random.Generator, count: int, widening: float = _WIDENING
+) -> Array:
+    """The positions to compress around: some draws moved outwards, and the outermost ones.
+
+    Up to half are the ends along the coordinates with the longest tails, which would be rough.
+    """
+    probit = box.probit(draws)
+    centre = probit.mean(axis=0)
+    reach = abs(probit - centre).max(axis=0) / (probit.std(axis=0) + 1e-12)
+    axes = np.argsort(-reach)[: count // 4]
+    ends = np.unique([probit[:, axes].argmin(axis=0), probit[:, axes].argmax(axis=0)])
+    others = probit[rng.choice(len(probit), count - len(ends))]
+    return box.position(np.vstack([probit[ends], centre + widening * (others - centre)]))
+
+
+def _pilot(full: Estimator, prior: Prior, run: Run) -> State:
+    rough, box = abridge(full), prior.box
+    modes = Modes(**run.at("modes").once(lambda _: find_modes(rough, prior, run)._asdict()))
+    rng = run.rng("compression")
+    around = prior.points(landmarks(box.position(modes.draw(256, rng)), box, rng, _LANDMARKS))
+    target = Target(prior, compress(rough, around, 1, rng), run)
+    run.note_draws(box.position(modes.centre), partial(target.points, rng=run.rng("partial")))
+
+    is_small_model = len(prior.sampled) <= MAX_SMALL_MODEL
+    if full.n_events >= _MANY_EVENTS or not is_small_model:
+        chains = _chains(modes, target, is_small_model, run.at("chains"))
+        if not is_small_model or r_hat(chains) < _SEPARATE_R_HAT:
+            return {"draws": np.vstack(chains), "suits_hmc": True}
+    return {"draws": _particles(modes, target, run.at("particles")), "suits_hmc": False}
+
+
+def _chains(modes: Modes, target: Target, is_small_model: bool, run: Run) -> Array:
+    """Short Hamiltonian chains, which start from every mode that has any weight."""
+    from sirenmdc.inference.samplers.hmc import N_CHAINS, Hmc
+
+    starts, covariance = (
+        modes.draw(N_CHAINS, run.rng(), _FLATTENING),
+        np.linalg.inv(modes.information[0]),
+    )
+    warm_up = _WARM_UP if is_small_model else _LONGER_WARM_UP
+    sampler = Hmc(starts, covariance, target.in_probits, target.prior.box, warm_up, run)
+    steps = max(_PILOT_STEPS, starts.shape[1])
+    state = run.iterate(
+        sampler.start, sampler.advance, lambda now: now["history"].shape[1] >= steps
+    )
+    return state["history"]
+
+
+def _particles(modes: Modes, target: Target, run: Run) -> Array:
+    """Particles that are tempered to the posterior from a Student's t about each mode."""
+    run.describe("tempering")
+    box, rng, shares = target.prior.box, run.rng("start"), modes.shares(_FLATTENING)
+    parts = [
+        multivariate_t(centre, np.linalg.inv(information), df=_DEGREES, seed=rng)
+        for centre, information in zip(modes.centre, modes.information, strict=True)
+    ]
+
+    def log_density(position: Array) -> Array:
+        probit = box.probit(position)
+        of_probit = logsumexp([part.logpdf(probit) for part in parts], axis=0, b=shares[:, None])
+        return np.where(box.holds(position), of_probit + np.sum(probit**2, axis=1) / 2, -np.inf)
+
+    size, counts = modes.centre.shape[1], rng.multinomial(_PARTICLES, shares)
+    probit = np.vstack(
+        [part.rvs(n).reshape(n, size) for part, n in zip(parts, counts, strict=True) if n]
+    )
+    return temper(box.position(np.clip(probit, -6, 6)), log_density, target, box, run)

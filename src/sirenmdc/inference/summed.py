@@ -1,0 +1,129 @@
+"""The methods that sum over each event's samples, `mc` and `kde`: what they give the sampler."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.choices import Sampler
+from sirenmdc.config.fits import FitSettings
+from sirenmdc.inference.checkpoints import Run
+from sirenmdc.inference.correction import N_FITTED, CorrectedSums
+from sirenmdc.inference.diagnostics.record import Diagnostics
+from sirenmdc.inference.evidence import log_evidence
+from sirenmdc.inference.guards import EventGuard, check_early
+from sirenmdc.inference.likelihood.estimator import Estimator
+from sirenmdc.inference.method import Attempt, Outcome
+from sirenmdc.inference.pilot import MAX_SMALL_MODEL, landmarks
+from sirenmdc.inference.reweighting import (
+    INEFFICIENT,
+    FullSums,
+    Oversampling,
+    Proposal,
+    is_efficient,
+    reweight,
+)
+from sirenmdc.inference.samplers import Sample
+from sirenmdc.inference.samplers.markov import NotConvergedError
+from sirenmdc.inference.target import Target, TooRoughError
+
+_CHEAP_TO_REWEIGHT, _AFFORDABLE = 3e6, 2e7
+"""Numbers of samples and injections. Past the first a correction is tried before every draw is
+reweighted, and past the second a finer compression is tried too."""
+_TRIAL_DRAWS = 64
+_PATIENCE_WITH_HMC = 700
+"""In steps. A small model whose chains need more is better served by `smc`."""
+
+
+@dataclass(frozen=True)
+class Summed:
+    """Sample the compressed sums, and then correct or reweight the draws to the estimator's own."""
+
+    estimator: type[Estimator]
+
+    def attempt(self, attempt: Attempt, settings: FitSettings, run: Run) -> Outcome:
+        exact, compressed, draws, suits_hmc, level = attempt
+        full, is_small_model = exact.likelihood, draws.shape[1] <= MAX_SMALL_MODEL
+        target, corrected = compressed if settings.compress else exact, None
+        if settings.compress and full.size > _CHEAP_TO_REWEIGHT:
+            fitted_at = landmarks(draws, exact.prior.box, run.rng("correction"), N_FITTED, 1.0)
+            corrected = CorrectedSums(exact, compressed, draws, fitted_at, run.at("correction"))
+            target = corrected.target
+        sums = FullSums(exact, target.log_likelihood)
+        if not corrected:
+            _try_reweighting(sums, draws, run.at("trial"))
+
+        def sampled_by(sampler: Sampler) -> Outcome:
+            here = run.at(sampler)
+            sample = _sampler(
+                sampler, draws, target, here, is_patient=sampler == wanted or not is_small_model
+            )
+            work = Diagnostics(compressed_nodes=target.likelihood.size)
+            if corrected:
+                fallback = sums if full.size < _AFFORDABLE or level >= 2 else None
+                proposal = Proposal(sample, Oversampling(1.25, 2), corrected, fallback, work)
+            else:
+                proposal = Proposal(sample, Oversampling(1.5, 3), sums, None, work)
+            guard = EventGuard(full.min_samples_per_event, settings.event_guard)
+            result = reweight(proposal, exact, settings.effective_samples, guard, here.at("draws"))
+
+            diagnostics = result.diagnostics
+            if is_small_model and "log_evidence" not in diagnostics:
+                run.describe("the evidence")
+                found = here.at("evidence").once(
+                    lambda rng: log_evidence(result.chains, target, rng)
+                )
+                diagnostics["log_evidence"] = found["log_evidence"]
+                diagnostics["log_evidence_error"] = found["log_evidence_error"]
+            if "log_evidence" in diagnostics:
+                diagnostics["log_evidence"] = (
+                    diagnostics["log_evidence"] + diagnostics["log_mean_weight"]
+                )
+            event_terms = corrected.event_terms if corrected else exact.event_terms
+            return Outcome(result.points, diagnostics, sampler, event_terms)
+
+        wanted = Sampler(settings.sampler)
+        if wanted != Sampler.AUTO:
+            return sampled_by(wanted)
+        if suits_hmc:
+            try:
+                return sampled_by(Sampler.HMC)
+            except NotConvergedError:
+                if not is_small_model:
+                    raise
+        return sampled_by(Sampler.SMC)
+
+
+def _try_reweighting(sums: FullSums, draws: Array, run: Run) -> None:
+    """Give up a compression before it is sampled, if some of the pilot's draws reweight badly."""
+
+    def weigh(rng: np.random.Generator) -> dict[str, Array]:
+        position = rng.choice(draws, _TRIAL_DRAWS, replace=False)
+        exact = sums.exact.evaluate(position)
+        check_early(exact.at_unit_rate, sums.exact.likelihood)
+        return {"log_weight": exact.log_likelihood - sums.approximate(position)}
+
+    if not is_efficient(run.once(weigh)["log_weight"]):
+        raise TooRoughError(INEFFICIENT)
+
+
+def _sampler(name: Sampler, draws: Array, target: Target, run: Run, *, is_patient: bool) -> Sample:
+    """Each library is imported only when it is needed, since that takes up to seconds."""
+    box = target.prior.box
+    if name == Sampler.HMC:
+        from sirenmdc.inference.samplers.hmc import Hmc
+
+        sampler = Hmc.among(draws, target.in_probits, box, run)
+        sampler.max_steps = sampler.max_steps if is_patient else _PATIENCE_WITH_HMC
+        return sampler
+    if name == Sampler.POCOMC:
+        from sirenmdc.inference.samplers.preconditioned import Preconditioned
+
+        return Preconditioned(draws, target, run)
+    if name == Sampler.EMCEE:
+        from sirenmdc.inference.samplers.ensemble import Ensemble
+
+        return Ensemble(draws, target, box, run)
+    from sirenmdc.inference.samplers.adaptive import Adaptive
+
+    return Adaptive(draws, target, box, run)
