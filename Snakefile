@@ -21,8 +21,7 @@ if workflow.is_main_process and os.environ.get(CHECKED_VARIABLE) != settings.dig
 quote_python()
 
 LAYOUT = Layout(Path())
-# A sealed challenge is never made again, so its marker's age means nothing.
-SEALED = ancient(str(LAYOUT.marker))
+judge(products.of_challenge(settings))
 
 
 rule all:

@@ -22,16 +22,17 @@ from sirenmdc.io.events import read_events
 from sirenmdc.io.injections import read_injections
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import NAMES
-from sirenmdc.pipeline import campaign
 from sirenmdc.pipeline.steps.catalog import make_catalog
+from sirenmdc.pipeline.steps.inject import inject as inject_shard
+from sirenmdc.pipeline.steps.injections import merge
 
 
 def inject(config: Config, root: Path, output: Path) -> Path:
     response, count = root / "detector/response.h5", cpu_count()
     shards = [output.with_suffix(f".{i}") for i in range(count)]
-    jobs = (delayed(campaign.inject)(config, response, i, count, s) for i, s in enumerate(shards))
+    jobs = (delayed(inject_shard)(config, response, i, count, s) for i, s in enumerate(shards))
     Parallel(count)(jobs)
-    campaign.merge(config, response, shards, output)
+    merge(config, response, shards, output)
     return output
 
 

@@ -25,7 +25,7 @@ dependencies:
       - ruamel-yaml>=0.18
       - scikit-learn>=1.5
       - scipy>=1.15
-      - snakemake>=9.27
+      - snakemake>=9.27,<10
       - threadpoolctl>=3.8.0
       - tqdm>=4.66
       - typer>=0.35

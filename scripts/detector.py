@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from sirenmdc.detector.backends import Engine
-from sirenmdc.pipeline.runtime.jobs import job
-from sirenmdc.simulate.response import Response
+from sirenmdc.pipeline.runtime.jobs import job, use_device
+from sirenmdc.pipeline.steps.detector import copy_cached, make_response
 
-with job(snakemake, heavy=True) as config:
-    response = Response.build(Engine.of(config.snr.backend, config.detectors), config.pe.model)
-    response.write(Path(snakemake.output[0]), {"settings": config.response()})
+with job(snakemake) as config:
+    if not copy_cached(config, output := Path(snakemake.output[0])):
+        use_device(snakemake)
+        make_response(config, output)

@@ -1,12 +1,9 @@
-import sys
 from pathlib import Path
 
-from sirenmdc.blinding.challenge import Layout
-from sirenmdc.blinding.submission import freeze
 from sirenmdc.pipeline.runtime.jobs import job
+from sirenmdc.pipeline.steps.freeze import make_submission
 
 with job(snakemake):
-    fits = {str(name): Path(name) for name in [*snakemake.input.fits, *snakemake.input.entries]}
-    bench = map(Path, snakemake.input.bench)
-    submission_id = freeze(Layout(Path()).public, fits, Path(snakemake.output[0]), *bench)
-    print(f"Frozen as submission {submission_id}", file=sys.stderr)
+    bench = next(map(Path, snakemake.input.bench), None)
+    posteriors = [*snakemake.input.fits, *snakemake.input.entries]
+    make_submission(posteriors, bench, Path(snakemake.output[0]))

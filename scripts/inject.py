@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from sirenmdc.pipeline.campaign import inject
 from sirenmdc.pipeline.runtime.jobs import job
+from sirenmdc.pipeline.steps.inject import inject
 
 with job(snakemake, heavy=True) as config:
     shard = int(snakemake.wildcards.shard), snakemake.params.n_shards

@@ -1,5 +1,6 @@
 import os
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,16 +14,19 @@ from sirenmdc import threads
 from sirenmdc.blinding import keys
 from sirenmdc.cli import main
 from sirenmdc.config.schema import Config
-from sirenmdc.detector.backends import Engine
-from sirenmdc.detector.network import NETWORKS
 from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.events import read_events
 from sirenmdc.io.files import locked
 from sirenmdc.io.injections import read_injections
 from sirenmdc.models.parameters import NAMES, PAPER_LIKE
 from sirenmdc.pipeline.runtime.devices import share_machine
+from sirenmdc.pipeline.steps.detector import make_response
 from sirenmdc.simulate.response import Response
 
+# One empty cache for all the workers and their subprocesses, and never the user's own.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    _cache = tempfile.TemporaryDirectory(prefix="sirenmdc-cache-")
+    os.environ["XDG_CACHE_HOME"] = _cache.name
 share_machine(1)
 # Two workers share the cores, so their idle threads must not spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -64,6 +68,12 @@ def cli(monkeypatch, capsys):
 def _one_thread():
     """Whatever an earlier test's command has asked for."""
     threads.limit(1)
+
+
+@pytest.fixture(autouse=True)
+def _saving_programs(monkeypatch):
+    """Whatever a secret stage of an earlier test has left for child processes."""
+    monkeypatch.delenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", raising=False)
 
 
 @pytest.fixture
@@ -127,7 +137,7 @@ def response_file(tmp_path_factory):
     path = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "response.h5"
     with locked(path.with_suffix(".lock"), wait=True):
         if not path.exists():
-            Response.build(Engine.of("jax", NETWORKS["et-2l"])).write(path, {})
+            make_response(Config(), path)
     return path
 
 

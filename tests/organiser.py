@@ -1,10 +1,14 @@
 """The workflow's secret stages, called directly."""
 
-from sirenmdc.blinding import sealing, stages
+from sirenmdc.blinding import sealing
 from sirenmdc.blinding.challenge import Layout
 from sirenmdc.blinding.vault import Vault
 from sirenmdc.config.loading import validate
 from sirenmdc.pipeline.runtime.startup import start
+from sirenmdc.pipeline.steps.draw import draw
+from sirenmdc.pipeline.steps.observe import observe
+from sirenmdc.pipeline.steps.population import populate
+from sirenmdc.pipeline.steps.snr import compute_snr
 
 
 class Organiser:
@@ -20,11 +24,11 @@ class Organiser:
             vault.folder / name for name in ("d.enc", "p.enc", "observed.enc")
         )
         shards = [vault.folder / f"snr{i}.enc" for i in range(n_shards)]
-        stages.draw(config, vault, drawn)
-        stages.populate(config, vault, drawn, population)
+        draw(config, vault, drawn)
+        populate(config, vault, drawn, population)
         for i, shard in enumerate(shards):
-            stages.compute_snr(config, vault, population, i, n_shards, shard)
-        stages.observe(config, vault, drawn, population, shards, self.response_file, observed)
+            compute_snr(config, vault, population, i, n_shards, shard)
+        observe(config, vault, drawn, population, shards, self.response_file, observed)
         return vault.read(observed)["truth"].tobytes()
 
     def run(self):

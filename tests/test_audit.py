@@ -6,7 +6,11 @@ import shutil
 import pytest
 
 from sirenmdc.config.schema import Config
-from sirenmdc.pipeline import auditing, campaign
+from sirenmdc.pipeline.steps.audit import conclude_audit
+from sirenmdc.pipeline.steps.audit_population import examine_population
+from sirenmdc.pipeline.steps.audit_selection import examine_selection
+from sirenmdc.pipeline.steps.inject import inject
+from sirenmdc.pipeline.steps.injections import merge
 
 SETTINGS = {
     "observing_time_yr": 0.5,
@@ -25,8 +29,8 @@ def failures(summary):
 def audit(tmp_path_factory, response_file):
     folder, config = tmp_path_factory.mktemp("audit"), Config(**SETTINGS)
     shard, injections = folder / "shard.h5", folder / "injections.h5"
-    campaign.inject(config, response_file, 0, 1, shard)
-    campaign.merge(config, response_file, [shard], injections)
+    inject(config, response_file, 0, 1, shard)
+    merge(config, response_file, [shard], injections)
 
     def run(plant, mass="power-law-peak"):
         options = {"plant": plant, "gwfast": False}
@@ -34,10 +38,10 @@ def audit(tmp_path_factory, response_file):
         events = folder / f"events-{mass}-{plant == 'distance'}.h5"
         selection = folder / f"selection-{mass}-{plant == 'injection-snr'}.h5"
         if not events.exists():
-            auditing.examine_population(config, response_file, injections, 0, events)
+            examine_population(config, response_file, injections, 0, events)
         if not selection.exists():
-            auditing.examine_selection(config, response_file, injections, selection)
-        auditing.conclude_audit(config, [events], selection, folder)
+            examine_selection(config, response_file, injections, selection)
+        conclude_audit(config, [events], selection, folder)
         return failures(json.loads((folder / "summary.json").read_text()))
 
     return run

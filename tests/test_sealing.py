@@ -8,11 +8,12 @@ from itertools import count
 import numpy as np
 import pytest
 
-from sirenmdc.blinding import envelope, keys, sealing, stages
+from sirenmdc.blinding import envelope, keys, sealing
 from sirenmdc.blinding.challenge import Challenge
 from sirenmdc.blinding.truth import Truth
 from sirenmdc.blinding.vault import Vault, discreet
 from sirenmdc.errors import UserError
+from sirenmdc.pipeline.steps.draw import draw
 
 
 class Killed(BaseException):
@@ -157,7 +158,7 @@ def test_a_crash_in_a_secret_stage_quotes_no_value():
 def test_a_damaged_vault_is_refused_at_the_start_and_by_the_draw(organiser, name, content):
     run = organiser()
     vault = Vault(run.layout.secret)
-    stages.draw(run.config, vault, vault.folder / "draw.enc")
+    draw(run.config, vault, vault.folder / "draw.enc")
     (vault.folder / "draw.enc").unlink()
     (vault.folder / name).write_bytes(content)
     for attempt in run.run, run.simulate:
@@ -179,7 +180,7 @@ def test_a_users_posterior_is_locked_by_its_content(organiser, tmp_path):
     path, rng = tmp_path / "mine.csv", np.random.default_rng(0)
     run = organiser(fiducial={"posterior": path})
     np.savetxt(path, rng.normal([3, 30], 0.1, (500, 2)), header="alpha mpp")
-    stages.draw(run.config, Vault(run.layout.secret), run.layout.secret / "draw.enc")
+    draw(run.config, Vault(run.layout.secret), run.layout.secret / "draw.enc")
     np.savetxt(path, rng.normal([3, 30], 0.001, (500, 2)), header="alpha mpp")
     with pytest.raises(UserError, match="posterior's SHA-256 was locked"):
         run.run()

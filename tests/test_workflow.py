@@ -291,3 +291,19 @@ def test_a_new_cut_and_a_bench_rerun_only_their_own_work(tiny, cli):
     }
     assert "fits/snr37.5/mc/posterior.h5" in ZipFile(tiny.root / "submission.zip").namelist()
     assert len(json.loads((tiny.root / "report/summary.json").read_text())["fits"]) == 2
+
+
+@pytest.mark.slow
+def test_two_secret_universes_leave_the_same_cache(response_file, tmp_path):
+    """Programs are named by their hash, so one with a truth in it would be a new file."""
+    other = Tiny(tmp_path)
+    # The cache of tables is shared; that of programs is each universe's own.
+    listings = []
+    for name in "first", "second":
+        programs = tmp_path / f"programs-{name}"
+        command = [*other.command, "--out", tmp_path / name, "--", "sealed.txt"]
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(programs)}
+        subprocess.run(command, check=True, env=environment)
+        listings.append({path.name for path in programs.iterdir()})
+    assert listings[0] == listings[1]
+    assert any(name.startswith("jit__modes-") for name in listings[0])

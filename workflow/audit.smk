@@ -5,22 +5,19 @@ include: "rules/settings.smk"
 
 
 quote_python()
-INPUTS = {"response": "detector/response.h5", "injections": "injections/injections.h5"}
-UNIVERSE = settings.model_dump(include={"observing_time_yr", "seed", "fiducial"})
-UNIVERSE["cut"] = settings.snr_cuts[0]
-UNIVERSE["code"] = settings.fiducial.simulated.hashes()
+judge(products.of_audit(settings))
 
 
 rule audit:
     default_target: True
     input:
-        populations=expand("populations/{shard}.h5", shard=range(settings.audit.populations)),
-        selection="selection.h5",
+        **made_from(
+            populations=expand("populations/{shard}.h5", shard=range(settings.audit.populations)),
+            selection="selection.h5",
+        ),
     output:
         "index.html",
         "summary.json",
-    params:
-        settings.digest(),
     resources:
         **asks(lambda _: NEEDS.report()),
     conda:
@@ -31,14 +28,9 @@ rule audit:
 
 rule audit_population:
     input:
-        **INPUTS,
+        **made_from(response="detector/response.h5", injections="injections/injections.h5"),
     output:
         "populations/{shard}.h5",
-    params:
-        universe=UNIVERSE,
-        pe=settings.pe.model_dump(),
-        m_high=settings.bounds.get("m_high"),
-        planted=settings.audit.plant == "distance",
     resources:
         **asks(lambda _: NEEDS.universes(1)),
     conda:
@@ -49,12 +41,9 @@ rule audit_population:
 
 rule audit_selection:
     input:
-        **INPUTS,
+        **made_from(response="detector/response.h5", injections="injections/injections.h5"),
     output:
         "selection.h5",
-    params:
-        universe=UNIVERSE,
-        planted=settings.audit.plant == "injection-snr",
     priority: 1
     resources:
         **asks(lambda _: NEEDS.universes(2)),

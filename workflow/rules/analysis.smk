@@ -7,12 +7,9 @@ def fit_settings(wildcards):
 
 rule catalog:
     input:
-        SEALED,
+        **made_from(sealed=str(LAYOUT.marker)),
     output:
         "catalogs/snr{cut}/events.h5",
-    params:
-        pe=settings.pe.model_dump(),
-        seed=settings.seed,
     priority: 4
     threads: min(FIT_THREADS, 4)
     resources:
@@ -25,12 +22,9 @@ rule catalog:
 
 rule fit:
     input:
-        events="catalogs/snr{cut}/events.h5",
-        injections="injections/injections.h5",
+        **made_from(events="catalogs/snr{cut}/events.h5", injections="injections/injections.h5"),
     output:
         "fits/snr{cut}/{method}{variant}/posterior.h5",
-    params:
-        lambda wildcards: fit_settings(wildcards).plain(),
     # The slowest first, so that no core is left waiting for it at the end.
     priority: lambda wildcards: 0 if wildcards.variant else 1 + list(Method).index(wildcards.method)
     threads: FIT_THREADS

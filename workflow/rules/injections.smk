@@ -1,20 +1,14 @@
-from math import ceil
+from sirenmdc.pipeline.steps.injections import shard_count
 
-INJECTION_SHARDS = ceil(settings.injections.count / 12_500_000)
-CAMPAIGN = {
-    "count": settings.injections.count,
-    "snr_floor": settings.snr_floor,
-    "seed": settings.seed,
-}
+INJECTION_SHARDS = shard_count(settings)
 
 
 rule inject:
     input:
-        "detector/response.h5",
+        **made_from(response="detector/response.h5"),
     output:
         temp("injections/shard-{shard}.h5"),
     params:
-        campaign=CAMPAIGN,
         n_shards=INJECTION_SHARDS,
     resources:
         **asks(lambda _: NEEDS.inject(INJECTION_SHARDS)),
@@ -26,15 +20,15 @@ rule inject:
 
 rule injections:
     input:
-        response="detector/response.h5",
-        shards=expand("injections/shard-{shard}.h5", shard=range(INJECTION_SHARDS)),
+        **made_from(
+            response="detector/response.h5",
+            shards=expand("injections/shard-{shard}.h5", shard=range(INJECTION_SHARDS)),
+        ),
     output:
         "injections/injections.h5",
-    params:
-        campaign=CAMPAIGN,
     resources:
         **asks(lambda _: NEEDS.inject()),
     conda:
         environment("injections")
     script:
-        "../../scripts/merge_injections.py"
+        "../../scripts/injections.py"

@@ -6,6 +6,8 @@ SNR_SHARDS = ceil(source_ceiling(settings) / (60_000 if settings.snr.backend == 
 
 
 rule draw:
+    input:
+        **made_from(),
     output:
         "secret/draw.enc",
     priority: 5
@@ -19,7 +21,7 @@ rule draw:
 
 rule population:
     input:
-        rules.draw.output,
+        **made_from(drawn="secret/draw.enc"),
     output:
         "secret/population.enc",
     priority: 5
@@ -33,7 +35,7 @@ rule population:
 
 rule snr:
     input:
-        rules.population.output,
+        **made_from(population="secret/population.enc"),
     output:
         "secret/snr-{shard}.enc",
     params:
@@ -49,10 +51,12 @@ rule snr:
 
 rule observe:
     input:
-        drawn="secret/draw.enc",
-        population="secret/population.enc",
-        snr=expand(rules.snr.output, shard=range(SNR_SHARDS)),
-        response="detector/response.h5",
+        **made_from(
+            drawn="secret/draw.enc",
+            population="secret/population.enc",
+            snr=expand("secret/snr-{shard}.enc", shard=range(SNR_SHARDS)),
+            response="detector/response.h5",
+        ),
     output:
         "secret/observed.enc",
     priority: 5
@@ -69,7 +73,7 @@ rule seal:
     # It delivers the envelope, perhaps by mail, and a compute node may have no network.
     localrule: True
     input:
-        rules.observe.output,
+        **made_from(observed="secret/observed.enc"),
     output:
         str(LAYOUT.marker),
     priority: 5

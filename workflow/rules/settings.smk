@@ -43,6 +43,9 @@ def quote_python():
     sys.executable = shlex.quote(sys.executable)
 
 
+include: "staleness.smk"
+
+
 wildcard_constraints:
     cut=r"[\d.]+",
     shard=r"\d+",

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import BaseModel, Field, FiniteFloat, field_validator
 
 from sirenmdc.arrays import Array
 from sirenmdc.blinding.records import MAX_RECORD_BYTES, parse_record
@@ -30,6 +30,13 @@ class Record(BaseModel):
     draw_deviations: dict[str, FiniteFloat] | None = None
     commitment: str  # SHA-256 of the salted truth file
     files: dict[Annotated[str, Field(pattern=r"^\w+\.\w+$")], str]  # their SHA-256
+
+    @field_validator("settings")
+    @classmethod
+    def _has_a_time(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(settings.get("observing_time_yr"), int | float):
+            raise ValueError("the observing time is missing")
+        return settings
 
     @property
     def truth_file(self) -> str:

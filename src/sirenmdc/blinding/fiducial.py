@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from sirenmdc.arrays import Array
 from sirenmdc.config.schema import MAX_SOURCES, Config
@@ -49,6 +48,8 @@ _SPEARMAN = [  # Each of the first ten with those before it; kappa and z_p are i
     [0.42, -0.29, -0.01, 0.03, -0.01, -0.17, -0.07, -0.32],
     [0.01, 0.13, -0.09, -0.05, 0.02, 0.12, 0.05, -0.10, -0.60],
 ]
+_SCORE_95 = 1.6448536269514722
+"""The 95% quantile of a unit Gaussian."""
 _MAX_TRIES = 200_000
 _MAX_COUNTS = 5000
 _TRIALS, _FEWEST_TRIALS = 200, 20
@@ -90,7 +91,7 @@ class Copula(NamedTuple):
         low, median, high = np.array(list(self.quantiles.values())).T
         skew = (high - median) / (median - low)
         skew = np.where(abs(skew - 1) < 1e-6, 1 + 1e-6, skew)
-        values = median + (high - median) * (skew ** (scores / ndtri(0.95)) - 1) / (skew - 1)
+        values = median + (high - median) * (skew ** (scores / _SCORE_95) - 1) / (skew - 1)
         return dict(zip(self.quantiles, values.T, strict=True))
 
 

@@ -17,19 +17,26 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from sirenmdc import caches
 from sirenmdc.arrays import Array
 from sirenmdc.blinding.records import parse_mapping
+from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.files import create_private, write_bytes
+from sirenmdc.randomness import generator
 
 _KEY_BYTES, _NONCE_BYTES = 32, 12
 
 
 @contextmanager
 def discreet() -> Iterator[None]:
-    """Report a crash by its type and place only: a message or a core dump may quote a value."""
+    """Leave no trace of a secret: no core dump, no compiled program, and no error's message.
+
+    A crash is reported by its type and place only.
+    """
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    caches.save_no_more_programs()
     try:
         yield
     except (UserError, OSError):
@@ -76,6 +83,10 @@ class Vault:
 
     def derive(self, purpose: str) -> bytes:
         return _derive(self._open()[0], purpose)
+
+    def seed(self, config: Config, purpose: str = "seed") -> bytes:
+        """Return bytes that follow from the run key; in an open challenge, from the public seed."""
+        return self.derive(purpose) if config.blind else generator(config.seed, purpose).bytes(32)
 
     def _open(self) -> tuple[bytes, dict[str, Any]]:
         """Return the key and the settings. An empty or zeroed key would give a truth to anyone."""

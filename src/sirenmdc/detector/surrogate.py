@@ -56,10 +56,9 @@ class Surrogate(NamedTuple):
         delta, chi_1, chi_2 = np.array(list(product(*_AXES[1:]))).T
         intrinsic = np.column_stack([(1 + delta) / 2, (1 - delta) / 2, chi_1, chi_2])
         pieces = np.sqrt(edges[1:] * edges[:-1]).reshape(_PIECES, 1, -1).repeat(waveform.BATCH, 1)
-        h_lm = np.concatenate(
-            [in_batches(partial(waveform.modes, f), intrinsic, waveform.BATCH) for f in pieces], -1
+        power = np.concatenate(
+            [in_batches(partial(_products, f), intrinsic, waveform.BATCH) for f in pieces], -1
         )
-        power = (h_lm[:, _FIRST] * h_lm[:, _SECOND].conj()).real
         mass = np.exp(_LOG_MASS)[:, None]
         tables = []
         for curve in _curves(network):
@@ -89,6 +88,12 @@ class Surrogate(NamedTuple):
             gram = _gram(multilinear(at_mass, _AXES[2:], spins)).astype(np.float32)
             power = np.einsum("sdcp,csop->dso", gram, angular, optimize=True)
             yield np.log(np.maximum(power, 1e-30)).reshape(len(_DELTA), -1) / 2
+
+
+def _products(frequency: Array, intrinsic: Array) -> Array:
+    """Return Re(h_a h_b*) for each pair of modes, on (source, pair, frequency)."""
+    h_lm = np.asarray(waveform.modes(frequency, intrinsic))
+    return np.ascontiguousarray((h_lm[:, _FIRST] * h_lm[:, _SECOND].conj()).real)
 
 
 def _curves(network: Network) -> list[NoiseCurve]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from sirenmdc import caches
 from sirenmdc.blinding.challenge import Layout
 from sirenmdc.config.fits import FIXED_OM0, FitSettings
 from sirenmdc.config.priors import sampled
@@ -41,6 +42,7 @@ class Refit:
         from sirenmdc.pipeline.steps.fit import fit_or_fail
 
         share_machine()
+        caches.save_no_more_programs()  # The true Om0 is a constant in them.
         settings = self._settings._replace(
             priors=self._settings.priors | {"Om0": Marginal(Om0, Om0)}
         )

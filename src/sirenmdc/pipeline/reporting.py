@@ -14,13 +14,6 @@ from sirenmdc.report.page import Provenance, write_report
 from sirenmdc.report.story import Story
 
 
-def analysts_report(submission_file: Path, folder: Path) -> Path:
-    """Shows the truth only if the challenge is an open one."""
-    submission = read_submission(submission_file)
-    is_open = submission.challenge.record.truth_file == OPEN_TRUTH
-    return _write(submission, unblind(submission, None, None) if is_open else None, folder)
-
-
 def custodians_report(
     submission_file: Path,
     key: Path | None,
@@ -36,10 +29,11 @@ def custodians_report(
         others = [fit for fit in submission.fits if fit.variant != FIXED_OM0]
         at_truth = refit.at(opened.truth.values["Om0"], folder / "refit" / "posterior.h5")
         submission = submission._replace(fits=[*others, at_truth])
-    return _write(submission, opened, folder)
+    return report_on(submission, opened, folder)
 
 
-def _write(submission: Submission, opened: Unblinding | None, folder: Path) -> Path:
+def report_on(submission: Submission, opened: Unblinding | None, folder: Path) -> Path:
+    """Write a submission's report, with the truth if it has been opened."""
     record = submission.challenge.record
     provenance = Provenance(
         submission.challenge.id,

@@ -1,5 +1,6 @@
 """Everything that is tabulated once for a network. None of it depends on the fiducial values."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -22,9 +23,12 @@ class Response(NamedTuple):
     def build(cls, engine: Engine, model: str = "calibrated") -> "Response":
         """Only the calibrated model has stand-ins."""
         surrogate, stand_ins = Surrogate.build(engine.network), StandIns(np.empty(0))
-        if model == "calibrated":
-            stand_ins = StandIns.build(partial(surrogate.snr, engine.network), engine.fisher)
-        return cls(surrogate, SnrDensity.build(engine.network, surrogate), stand_ins)
+        # Side by side, since every other job of a new challenge is waiting for these two.
+        with ThreadPoolExecutor(1) as pool:
+            density = pool.submit(SnrDensity.build, engine.network, surrogate)
+            if model == "calibrated":
+                stand_ins = StandIns.build(partial(surrogate.snr, engine.network), engine.fisher)
+        return cls(surrogate, density.result(), stand_ins)
 
     def write(self, path: Path, attributes: hdf5.Attributes) -> None:
         with hdf5.writing(path, "response", attributes) as file:

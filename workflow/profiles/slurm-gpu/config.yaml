@@ -7,9 +7,6 @@ slurm-requeue: true
 latency-wait: 60
 keep-going: true
 scheduler: greedy
-rerun-incomplete: true
-# Not `code`: a new checkout or install dates every script anew, and would redo finished work.
-rerun-triggers: [mtime, params, input]
 # Give a rule `gpu` or `gres`, never both, and no `tasks`. Its `slurm_partition` goes here too.
 set-resources:
   detector: {gpu: 1}

@@ -7,6 +7,3 @@ slurm-requeue: true
 latency-wait: 60
 keep-going: true
 scheduler: greedy
-rerun-incomplete: true
-# Not `code`: a new checkout or install dates every script anew, and would redo finished work.
-rerun-triggers: [mtime, params, input]

@@ -4,7 +4,7 @@ import os
 import resource
 import sys
 
-from sirenmdc import threads
+from sirenmdc import caches, threads
 from sirenmdc.choices import Backend
 from sirenmdc.errors import UserError
 
@@ -21,6 +21,7 @@ def share_machine(cores: int | None = None) -> None:
     import jax
 
     jax.config.update("jax_cpu_enable_async_dispatch", False)
+    caches.keep_programs()
 
 
 def device() -> str:

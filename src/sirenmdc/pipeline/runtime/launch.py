@@ -16,9 +16,10 @@ from sirenmdc.config import resources
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import locked, write_bytes
+from sirenmdc.pipeline.runtime import preloading
 from sirenmdc.pipeline.runtime.jobs import LAST_ERROR
-from sirenmdc.pipeline.runtime.staleness import stale_outputs
 from sirenmdc.pipeline.runtime.startup import CHECKED_VARIABLE, start, start_open
+from sirenmdc.pipeline.steps.detector import is_cached
 
 _SNAKEFILES = {
     "run": "Snakefile",
@@ -44,9 +45,7 @@ def run_workflow(
     with locked(root / ".run.lock", wait=False) as lock, ExitStack() as stack:
         if name == "run":
             start(config, root, is_whole=not arguments)
-            if (stale := stale_outputs(config, root)) and "--rerun-triggers" not in arguments:
-                options += ["--forcerun", *stale]
-            if is_local and not Layout(root).response.exists():
+            if is_local and not (Layout(root).response.exists() or is_cached(config)):
                 stack.enter_context(_precompiling())
         else:
             start_open(name, config, root)
@@ -54,15 +53,16 @@ def run_workflow(
             leftover.unlink(missing_ok=True)
         write_bytes(settings, config.model_dump_json().encode())
         options += ["--quiet", "rules", "host", "--nolock", *arguments]
-        status = _snakemake(list(map(str, options)), environment, lock)
+        module = preloading.__name__ if is_local else "snakemake"
+        status = _snakemake(module, list(map(str, options)), environment, lock)
         if status and (root / LAST_ERROR).exists():
             raise UserError((root / LAST_ERROR).read_text())
         return status
 
 
-def _snakemake(options: list[str], environment: dict[str, str], lock: int) -> int:
+def _snakemake(module: str, options: list[str], environment: dict[str, str], lock: int) -> int:
     """It holds the lock too, in case it outlives this process."""
-    command = [sys.executable, "-m", "snakemake", *options]
+    command = [sys.executable, "-P", "-m", module, *options]
     with subprocess.Popen(command, pass_fds=[lock], env=environment) as snakemake:
         handler = signal.signal(signal.SIGTERM, lambda *_: _interrupt(snakemake))
         try:

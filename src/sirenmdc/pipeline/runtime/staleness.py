@@ -1,37 +1,58 @@
-"""Which of a challenge's files were made with other settings than the config's.
+"""Which files must be made again, judged by their contents and the settings alone.
 
-Snakemake tells that from its own records, and takes a file without one for up to date. A copied
-folder may have none, and neither has a job that ended after Snakemake was killed.
+Snakemake goes by dates and by its records in `.snakemake/`. Neither survives a copy, so the rules
+mark current inputs as `ancient`, and Snakemake is told to run the jobs of the files found here.
 """
 
-import json
+import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from sirenmdc.blinding.challenge import Layout
-from sirenmdc.config.schema import Config
-from sirenmdc.io import hdf5
+from sirenmdc.io.files import write_bytes
+from sirenmdc.pipeline.runtime.provenance import Product
 
 
-def stale_outputs(config: Config, root: Path) -> list[Path]:
-    """From the root, as the rules name them."""
-    layout = Layout(Path())
-    campaign = {"total_generated": config.injections.count, "seed": config.seed}
-    wanted: dict[Path, tuple[str, dict[str, Any]]] = {layout.injections: ("injections", campaign)}
-    wanted |= {layout.events(cut): ("events", config.catalog()) for cut in config.snr_cuts}
-    for fit in config.fits:
-        settings = {"model": None} | config.of_fit(fit.method, fit.variant).plain()
-        wanted[Path(fit.path)] = "posterior", settings
-    return [
-        path
-        for path, (kind, settings) in wanted.items()
-        if (root / path).exists() and _differs(root / path, kind, settings)
-    ]
+def out_of_date(products: Iterable[Product]) -> set[Path]:
+    """Return the files that are missing or flawed, and those that are made from them."""
+    paths: set[Path] = set()
+    for product in products:
+        if not product.path.exists() or paths.intersection(product.inputs.values()):
+            paths.add(product.path)
+        elif flaw := product.flaw():
+            print(f"note: {product.path} is out of date: {flaw}", file=sys.stderr)
+            paths.add(product.path)
+    return paths
 
 
-def _differs(path: Path, kind: str, settings: dict[str, Any]) -> bool:
-    """A setting that is newer than the file is not held against it."""
-    with hdf5.reading(path, kind) as file:
-        stored = {"model": None, "total_generated": file.attrs.get("total_generated")}
-        stored |= json.loads(file.attrs.get("settings", "{}"))
-    return any(stored.get(name, value) != value for name, value in settings.items())
+def with_descendants(products: Iterable[Product], paths: set[Path]) -> set[Path]:
+    """Return some files together with all that are made from them."""
+    for product in products:
+        if paths.intersection(product.inputs.values()):
+            paths = paths | {product.path}
+    return paths
+
+
+def set_aside(path: Path, *, is_forced: bool) -> None:
+    """Keep a copy of a fit that is about to be made again, unless the user insists on a new one.
+
+    A catalogue that was deleted to save room comes back as it was, and then the fit still holds.
+    """
+    if is_forced:
+        _spare(path).unlink(missing_ok=True)
+    elif path.exists():
+        write_bytes(_spare(path), path.read_bytes())
+
+
+def restore(product: Product) -> bool:
+    """Put back the copy that was set aside, if it is current after all, and say whether it was."""
+    spare = _spare(product.path)
+    if spare.exists() and not product._replace(path=spare).flaw():
+        print(f"{product.path} is kept: its inputs came out as they were", file=sys.stderr)
+        spare.replace(product.path)
+        return True
+    spare.unlink(missing_ok=True)
+    return False
+
+
+def _spare(path: Path) -> Path:
+    return path.with_name(f".{path.name}.spare")

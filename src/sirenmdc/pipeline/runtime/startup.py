@@ -1,12 +1,11 @@
 """What happens before Snakemake builds its graph: every quick check, then recovery."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 
 from sirenmdc.audit import truths
-from sirenmdc.blinding import keys, sealing
+from sirenmdc.blinding import archive, keys, sealing
 from sirenmdc.blinding.challenge import Challenge, Layout, check_unchanged, observed_snr
 from sirenmdc.blinding.delivery import check_deliverable
 from sirenmdc.blinding.entries import entry_files, read_fits
@@ -19,6 +18,7 @@ from sirenmdc.detector.network import typical_snr
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.catalogs import check_cut
+from sirenmdc.io.documents import parse_json
 from sirenmdc.pipeline.runtime.resources import Needs
 
 CHECKED_VARIABLE = "SIRENMDC_CHECKED_CONFIG"
@@ -35,14 +35,15 @@ _OUTPUTS = {
 
 def start(config: Config, root: Path, *, is_whole: bool = False) -> None:
     """Refuse what is bound to fail, and finish an interrupted delivery or wipe."""
-    layout = Layout(root)
+    layout, entries = Layout(root), entry_files(root)
+    archive.check_size(root / "submission.zip", [0] * (len(config.fits) + len(entries)))
     for fit in config.fits:
         config.of_fit(fit.method, fit.variant).check_installed()
     if layout.public.exists():
         _resume_sealed(config, layout)
     else:
         _check_unsealed(config, layout)
-    # A damaged file looks new, and Snakemake would delete what was made from it to remake that.
+    # A damaged file may be the only copy of long work, so the user decides what becomes of it.
     for pattern, kind in _OUTPUTS.items():
         for path in root.glob(pattern):
             with hdf5.reading(path, kind):
@@ -51,11 +52,12 @@ def start(config: Config, root: Path, *, is_whole: bool = False) -> None:
         for path in root.glob("submission.zip"):
             read_submission(path)
         for path in root.glob("report/summary.json"):
-            json.loads(path.read_bytes())
-    except (UserError, ValueError) as error:
+            parse_json(path.read_bytes(), path)
+    except UserError as error:
         raise UserError(f"{path} is truncated or altered; delete it and run again") from error
-    if entries := {name: path.read_bytes() for name, path in entry_files(root).items()}:
-        read_fits(entries, Challenge.read(layout.public))
+    if entries:
+        contents = {name: path.read_bytes() for name, path in entries.items()}
+        read_fits(contents, Challenge.read(layout.public))
     Needs(config, root).check_disk(is_whole=is_whole)
 
 

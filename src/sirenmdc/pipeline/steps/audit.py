@@ -1,4 +1,4 @@
-"""The steps of `audit`."""
+"""Judge an audit from its populations and its injections, and write its page."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,58 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from sirenmdc.audit import checks, selection
-from sirenmdc.audit.events import RANKED, EventEvidence, examine
-from sirenmdc.audit.scores import Audited
+from sirenmdc.audit import checks
+from sirenmdc.audit.events import RANKED, EventEvidence
 from sirenmdc.audit.selection import NOTHING, ScoreSum
-from sirenmdc.audit.truths import audited_point
 from sirenmdc.config.schema import Config
 from sirenmdc.detector.backends import Engine
 from sirenmdc.io import hdf5
-from sirenmdc.io.injections import read_injections
+from sirenmdc.pipeline.steps.audit_population import audited
 from sirenmdc.report.checks_page import write_checks
-from sirenmdc.simulate.injections import Campaign
-from sirenmdc.simulate.response import Response
 from sirenmdc.simulate.sources import draw_sources
 
-_PLANTED_DISTANCE, _PLANTED_SNR = 0.03, 0.01
-_BLOCKS_A_YEAR = 12
-"""Of injections: they keep the noise of the check on the fast S/N far below its limit."""
 _COMPARED_SNR, _COMPARED_FISHER = 128, 24
-
-
-def _audited(config: Config) -> Audited:
-    return Audited(audited_point(config), config.fiducial.simulated)
-
-
-def examine_population(
-    config: Config, response: Path, injections: Path, index: int, output: Path
-) -> None:
-    error = _PLANTED_DISTANCE * (config.audit.plant == "distance")
-    evidence = examine(_audited(config), config, response, injections, index, error)
-    with hdf5.writing(output, "audit", {}) as file:
-        hdf5.put(file, evidence._asdict())
-
-
-def examine_selection(config: Config, response: Path, injections: Path, output: Path) -> None:
-    truth, cut = _audited(config), config.snr_cuts[0]
-    campaign = Campaign(
-        config.detectors,
-        Response.read(response),
-        config.snr_floor,
-        config.injections.count,
-        config.seed,
-    )
-    planted = _PLANTED_SNR * (config.audit.plant == "injection-snr")
-    n_blocks = round(_BLOCKS_A_YEAR * max(1, config.observing_time_yr))
-    # Hundreds of thousands of full waveforms: the engine's own check ties these to GWFAST.
-    error = selection.fast_snr_error(
-        truth, campaign, Engine.of("jax", config.detectors), cut, n_blocks, planted
-    )
-    gradient = selection.yearly_gradient(truth, read_injections(injections, cut))
-    with hdf5.writing(output, "audit", {}) as file:
-        hdf5.put(file.create_group("fast_snr_error"), error._asdict())
-        hdf5.put(file.create_group("gradient"), gradient._asdict())
 
 
 def conclude_audit(
@@ -73,7 +32,7 @@ def conclude_audit(
             hdf5.get(file[name], ScoreSum) for name in ("gradient", "fast_snr_error")
         )
 
-    truth, each, years = _audited(config), 1 / len(parts), config.observing_time_yr
+    truth, each, years = audited(config), 1 / len(parts), config.observing_time_yr
     scores = ScoreSum.of(evidence.sample_scores)
     shifts = partial(checks.shifts, truth.shifted, truth.shift_matrix(each * scores.covariance))
     difference = NOTHING.plus(ScoreSum.of(evidence.sample_scores - evidence.true_scores), each)

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from sirenmdc.pipeline.campaign import merge
 from sirenmdc.pipeline.runtime.jobs import job
+from sirenmdc.pipeline.steps.injections import merge
 
 with job(snakemake) as config:
     shards = list(map(Path, snakemake.input.shards))

@@ -1,4 +1,4 @@
-"""The steps of `calibrate`."""
+"""Judge a calibration from its trials, and write its page."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,26 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from sirenmdc.audit import checks
-from sirenmdc.audit.calibration import trial
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.checks import Check, Row
-from sirenmdc.io.injections import read_injections
 from sirenmdc.report.checks_page import write_checks
-from sirenmdc.simulate.response import Response
-
-
-def run_trials(
-    config: Config, response_file: Path, injections_file: Path, trials: range, output: Path
-) -> None:
-    response = Response.read(response_file)
-    injections = read_injections(injections_file, config.snr_cuts[0])
-    quantiles, n_events = zip(
-        *(trial(config, response, injections, i) for i in trials), strict=True
-    )
-    with hdf5.writing(output, "calibration", {}) as file:
-        hdf5.put(file, {"truth_quantile": quantiles, "n_events": n_events})
 
 
 def conclude_calibration(config: Config, batches: Sequence[Path], folder: Path) -> None:

@@ -1,0 +1,19 @@
+"""Draw one shard of the injection campaign, and keep the injections that are found."""
+
+from pathlib import Path
+
+from sirenmdc.config.schema import Config
+from sirenmdc.io.injections import write_injections
+from sirenmdc.pipeline.steps.injections import campaign_attributes
+from sirenmdc.simulate.injections import Campaign
+from sirenmdc.simulate.response import Response
+
+
+def inject(config: Config, response: Path, shard: int, n_shards: int, output: Path) -> None:
+    count = config.injections.count
+    campaign = Campaign(
+        config.detectors, Response.read(response), config.snr_floor, count, config.seed
+    )
+    found = map(campaign.found, campaign.blocks(shard, n_shards))
+    attributes = campaign_attributes(config, response) | {"shard": f"{shard} of {n_shards}"}
+    write_injections(output, found, attributes)
