@@ -297,10 +297,10 @@ def test_a_new_cut_and_a_bench_rerun_only_their_own_work(tiny, cli):
 def test_two_secret_universes_leave_the_same_cache(response_file, tmp_path):
     """Programs are named by their hash, so one with a truth in it would be a new file."""
     other = Tiny(tmp_path)
-    # The cache of tables is shared; that of programs is each universe's own.
+    # The cache of tables is shared. That of programs is emptied, since its path is in the hashes.
     listings = []
     for name in "first", "second":
-        programs = tmp_path / f"programs-{name}"
+        shutil.rmtree(programs := tmp_path / "programs", ignore_errors=True)
         command = [*other.command, "--out", tmp_path / name, "--", "sealed.txt"]
         environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(programs)}
         subprocess.run(command, check=True, env=environment)
