@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 from organiser import Organiser
 from scipy.special import logsumexp, softmax
+from scipy.stats import norm, qmc
 
 from sirenmdc import threads
 from sirenmdc.blinding import keys
@@ -96,24 +97,30 @@ class Narrow:
 
     def __init__(self, reference):
         free = {"H0": [40, 120], "alpha": [2.5, 4.5], "gamma": {"mean": 2.5, "sigma": 0.6}}
-        self.priors = PAPER_LIKE | {"m_low": 4.0, "m_high": 150.0, "R0": [5, 30]} | free
-        rng, count = np.random.default_rng(0), 30_000
-        drawn = {name: rng.uniform(*self.priors[name], count) for name in ("H0", "alpha", "R0")}
-        drawn["gamma"] = abs(rng.normal(2.5, 0.6, count))
+        # With broad features, for which the reference injections are enough.
+        broad = {"m_low": 4.0, "m_high": 150.0, "delta_m": 8.0, "sigma_g": 6.0}
+        self.priors = PAPER_LIKE | broad | {"R0": [5, 30]} | free
+        unit, rates = qmc.Sobol(3, rng=0).random(4096), np.linspace(5.125, 29.875, 100)
+        drawn = {"H0": 40 + 80 * unit[:, 0], "alpha": 2.5 + 2 * unit[:, 1]}
+        drawn |= {"gamma": abs(norm.ppf(unit[:, 2], 2.5, 0.6)), "R0": 1.0}
         points = np.column_stack(np.broadcast_arrays(*(self.priors | drawn).values()))
         estimate = MonteCarlo.of(*reference)(points)
-        log_weight = np.where(estimate.passes_guards, estimate.log_likelihood, -np.inf)
-        self.free, weight = np.isin(NAMES, list(drawn)), softmax(log_weight)
-        self.fixed, self.mean = points[0], weight @ points
+        at_unit_rate = np.where(estimate.passes_guards, estimate.log_likelihood, -np.inf)[:, None]
+        log_weight = at_unit_rate + 60 * np.log(rates) - np.outer(estimate.n_expected, rates - 1)
+        self.effective = 1 / np.sum(softmax(log_weight).sum(axis=1) ** 2)
+        self.log_evidence = logsumexp(log_weight) - np.log(log_weight.size)
+
+        points, weight = points.repeat(len(rates), axis=0), softmax(log_weight).ravel()
+        points[:, -1] = np.resize(rates, len(points))
+        self.free, self.fixed, self.mean = np.isin(NAMES, list(drawn)), points[0], weight @ points
         self.deviation = np.sqrt(weight @ (points - self.mean) ** 2)
-        self.effective = 1 / (weight @ weight)
-        self.log_evidence = logsumexp(log_weight) - np.log(count)
 
     def settings(self, method="mc", **options):
         return Config(priors=self.priors, fit=options).of_fit(method)
 
-    def check(self, points, diagnostics, size=1000):
+    def check(self, result, size=1000):
         """Each mean within four standard errors."""
+        points, diagnostics, *_ = result.outcome
         assert diagnostics["effective_samples"].min() >= size
         assert diagnostics["n_eff_injections"].min() > 5 * 60
         assert np.all((points == self.fixed)[:, ~self.free])

@@ -16,7 +16,7 @@ from sirenmdc.config import resources
 from sirenmdc.config.loading import load
 from sirenmdc.inference.checkpoints import Run
 from sirenmdc.inference.fit import fit
-from sirenmdc.inference.likelihood import blocks
+from sirenmdc.inference.likelihood import samples as blocks
 from sirenmdc.inference.likelihood.kde import KernelDensity
 from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.events import EventsFile
@@ -52,10 +52,11 @@ def test_a_fit_is_the_same_streamed_or_after_anothers_search(
     settings, search = narrow.settings(effective_samples=100), tmp_path / "search.h5"
     first = fit(MonteCarlo.of(*reference), settings, Run.start(0, common=search))
     monkeypatch.setattr(
-        "sirenmdc.inference.search.bridge", lambda *_: pytest.fail("searched again")
+        "sirenmdc.inference.pilot.find_modes", lambda *_: pytest.fail("searched again")
     )
     streamed = MonteCarlo.of(EventsFile(data / "events.h5"), reference[1], memory_gb=1)
-    assert np.array_equal(fit(streamed, settings, Run.start(0, common=search)).points, first.points)
+    second = fit(streamed, settings, Run.start(0, common=search))
+    assert np.array_equal(second.outcome.points, first.outcome.points)
 
 
 def test_requests_grow_with_the_job_and_with_each_retry(tmp_path):

@@ -2,21 +2,24 @@
 
 import json
 import os
+import re
 from itertools import count
 
 import numpy as np
 import pytest
 
+from sirenmdc.api import Likelihood, Model, PowerLawPeak, SmoothedMass, namespace, parameter
 from sirenmdc.config import fits
-from sirenmdc.inference import run as running
-from sirenmdc.inference import search
+from sirenmdc.config.schema import Config
+from sirenmdc.inference import checkpoints as running
+from sirenmdc.inference import correction, pilot, summed
+from sirenmdc.inference import fit as fitting
 from sirenmdc.inference.checkpoints import Run
-from sirenmdc.inference.diagnostics import assessment
-from sirenmdc.inference.diagnostics.monte_carlo_error import Probe
+from sirenmdc.inference.diagnostics.event_summaries import N_DRAWS
+from sirenmdc.inference.diagnostics.monte_carlo_error import Probe, monte_carlo_shifts
 from sirenmdc.inference.diagnostics.predictive import predictive_check
 from sirenmdc.inference.fit import fit
 from sirenmdc.inference.likelihood.mc import MonteCarlo
-from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.target import FitError, Target
 from sirenmdc.io.catalogs import Draws, Events
 from sirenmdc.io.posterior import Posterior
@@ -33,66 +36,163 @@ def default_fit(reference, narrow):
     return fit(MonteCarlo.of(*reference), narrow.settings(), Run.start(0))
 
 
-def test_the_default_fit_gives_the_full_estimators_posterior(default_fit, narrow):
-    narrow.check(*default_fit[:2])
-    assert default_fit.diagnostics["reweighting_efficiency"] > 0.9
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """The reference catalogue takes the way of a large one: gradients, and a correction."""
+    monkeypatch.setattr(pilot, "_MANY_EVENTS", 0)
+    monkeypatch.setattr(summed, "_CHEAP_TO_REWEIGHT", 0)
+
+
+def test_the_default_fit_gives_the_full_estimators_posterior_and_evidence(default_fit, narrow):
+    narrow.check(default_fit)
+    diagnostics = default_fit.outcome.diagnostics
+    assert diagnostics["reweighting_efficiency"] > 0.9
+    assert diagnostics["log_evidence"] == pytest.approx(narrow.log_evidence, abs=0.2)
 
 
 @pytest.mark.parametrize(
-    "options", [{"sampler": "emcee"}, {"sampler": "pocomc"}, {"compress": False}]
+    "options",
+    [{"sampler": "emcee"}, {"sampler": "pocomc"}, {"sampler": "hmc"}, {"compress": False}],
 )
 def test_so_does_every_other_way_to_sample(reference, narrow, options):
     if options.get("sampler") == "pocomc":
         pytest.importorskip("pocomc")
     full = MonteCarlo.of(*reference)
-    points, diagnostics, compressed = fit(full, narrow.settings(**options), Run.start(0))
-    narrow.check(points, diagnostics)
-    assert (compressed is full) == ("compress" in options)
-    if options.get("sampler") == "pocomc":
-        assert diagnostics["log_evidence"] == pytest.approx(narrow.log_evidence, abs=0.2)
+    result = fit(full, narrow.settings(**options), Run.start(0))
+    narrow.check(result)
+    _, diagnostics, sampler, _ = result.outcome
+    assert sampler == options.get("sampler", "smc")
+    assert (diagnostics["compressed_nodes"] == full.size) == ("compress" in options)
+    assert diagnostics["log_evidence"] == pytest.approx(narrow.log_evidence, abs=0.2)
+
+
+def distort(monkeypatch, narrow, distortion):
+    """Add a function of alpha, in its errors, to the first two compressions' ln L."""
+    compress, alpha = fitting.compress, NAMES.index("alpha")
+
+    def distorted(full, around, fineness, rng):
+        likelihood = compress(full, around, fineness, rng)
+        honest = likelihood._pass
+
+        def one_pass(points, count_slope=None):
+            sums = honest(points, count_slope)
+            offset = (points[:, alpha] - narrow.mean[alpha]) / narrow.deviation[alpha]
+            if count_slope:
+                slope = (distortion(offset + 1e-4) - distortion(offset)) / 1e-4
+                sums.gradient[:, alpha] += slope / narrow.deviation[alpha]
+            sums.estimate.log_likelihood[:] += distortion(offset)
+            return sums
+
+        likelihood._pass = one_pass if fineness < 4 else honest
+        return likelihood
+
+    monkeypatch.setattr(fitting, "compress", distorted)
 
 
 @pytest.mark.parametrize("errors", [0.5, 2])
 def test_so_does_a_proposal_that_is_off(reference, narrow, monkeypatch, errors):
     """Half an error is corrected by reweighting. Two call for a finer compression."""
-    compress, alpha = search.compress, NAMES.index("alpha")
+    distort(monkeypatch, narrow, lambda x: errors * x)
+    result = fit(MonteCarlo.of(*reference), narrow.settings(), Run.start(1))
+    narrow.check(result)
+    assert (result.outcome.diagnostics["reweighting_efficiency"] < 0.9) == (errors < 1)
 
-    def tilted(full, events, around, fineness, rng):
-        likelihood = compress(full, events, around, fineness, rng)
-        honest = likelihood._estimate
 
-        def estimate(points, tables):
-            result = honest(points, tables)
-            tilt = errors * (fineness < 4) * points[:, alpha] / narrow.deviation[alpha]
-            return result._replace(log_likelihood=result.log_likelihood + tilt)
+@pytest.mark.usefixtures("as_if_large")
+@pytest.mark.parametrize("is_linear", [True, False])
+def test_a_correction_is_used_only_if_it_passes_its_check(
+    reference, narrow, monkeypatch, is_linear
+):
+    """A plane takes out a tilt of an error. It cannot take out a bend, so every draw is reweighted."""
+    distort(monkeypatch, narrow, lambda x: x if is_linear else 0.25 * np.minimum(x**2, 9))
+    full, run = MonteCarlo.of(*reference), Run.start(1)
+    narrow.check(result := fit(full, narrow.settings(), run))
+    points, diagnostics, sampler, event_terms = result.outcome
+    assert sampler == "hmc"
+    assert (diagnostics["correction_rms"] <= correction.MAX_RMS) == is_linear
+    assert (diagnostics["reweighting_efficiency"] > 0.99) == is_linear
+    assert diagnostics["log_evidence"] == pytest.approx(narrow.log_evidence, abs=0.2)
 
-        likelihood._estimate = estimate
-        return likelihood
+    # What the report and the guards take from the corrected sums is what the full ones give.
+    exact = full.evaluate(result.prior.points(position := result.prior.positions(points[::20])))
+    terms, expected = event_terms(position)
+    assert np.std(terms - exact.event_terms) < 0.01
+    assert expected == pytest.approx(exact.estimate.n_expected, rel=0.005)
+    assert diagnostics["n_eff_injections"][::20] == pytest.approx(
+        exact.estimate.n_eff_injections, 0.05
+    )
+    assert diagnostics["min_n_eff_event"][::20] == pytest.approx(
+        exact.estimate.min_n_eff_event, 0.02
+    )
 
-    monkeypatch.setattr(search, "compress", tilted)
-    points, diagnostics, _ = fit(MonteCarlo.of(*reference), narrow.settings(), Run.start(1))
-    narrow.check(points, diagnostics)
-    assert (diagnostics["reweighting_efficiency"] < 0.9) == (errors < 1)
+
+class Folded(PowerLawPeak):
+    """Two values of `fold` give each slope. The negative one has a third of the other's range."""
+
+    fold: float = parameter((-1.0, 1.0))
+
+    def mixture(self, mass):
+        steepening = 16 * namespace(*self).maximum(self.fold, -3 * self.fold) - 8
+        return super().mixture(mass) * (mass / 20) ** -namespace(*self).minimum(steepening, 8)
+
+    def area(self):
+        return SmoothedMass.area(self)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_second_mode_is_found_and_given_its_weight(reference, narrow, request, is_large):
+    if is_large:
+        request.getfixturevalue("as_if_large")
+    likelihood = Likelihood(*reference, "mc", Model(mass=Folded))
+    fold = likelihood.fit(narrow.priors | {"alpha": 3.4}, effective_samples=500).samples["fold"]
+    assert np.mean(fold < 0) == pytest.approx(0.25, abs=0.07)
+    assert not np.any(abs(fold) < 0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n_events", [3, 30])
+def test_a_handful_of_events_converge_under_the_default_priors(reference, n_events):
+    events = reference[0].part(0, n_events)._replace(observing_time_yr=n_events / 1e4)
+    settings = Config(fit={"effective_samples": 300}).of_fit("mc")
+    diagnostics = fit(
+        MonteCarlo.of(events, reference[1]), settings, Run.start(0)
+    ).outcome.diagnostics
+    assert diagnostics["r_hat"] < 1.01
+    assert diagnostics["effective_samples"].min() >= 300
+    assert diagnostics["log_evidence_error"] < 0.1
 
 
 def test_the_event_guard_is_a_veto_only_on_request(reference, narrow, default_fit, monkeypatch):
-    unguarded = default_fit.diagnostics["min_n_eff_event"]
+    unguarded = default_fit.outcome.diagnostics["min_n_eff_event"]
     monkeypatch.setattr(MonteCarlo, "min_samples_per_event", limit := np.quantile(unguarded, 0.3))
     settings = narrow.settings(event_guard=True, effective_samples=200)
-    diagnostics = fit(MonteCarlo.of(*reference), settings, Run.start(0)).diagnostics
+    diagnostics = fit(MonteCarlo.of(*reference), settings, Run.start(0)).outcome.diagnostics
     assert diagnostics["min_n_eff_event"].min() > limit
     assert diagnostics["event_guard_pass_fraction"] == pytest.approx(0.7, abs=0.1)
     assert diagnostics["event_guard_bounds_posterior"]
 
 
-def test_too_few_injections_fail_the_fit(reference, narrow):
+def with_share_of_the_injections(reference, share):
     events, injections = reference
-    few = injections._replace(
-        found=Draws(*(column[::10] for column in injections.found)),
-        total_generated=injections.total_generated / 10,
+    kept = np.random.default_rng(0).random(len(injections.found.log_density)) < share
+    found = Draws(*(column[kept] for column in injections.found))
+    return MonteCarlo.of(
+        events, injections._replace(found=found, total_generated=share * injections.total_generated)
     )
-    with pytest.raises(FitError, match=r"raise injections\.count"):
-        fit(MonteCarlo.of(events, few), narrow.settings(), Run.start(0))
+
+
+@pytest.mark.parametrize("failing", [0.15, 1])
+def test_a_posterior_that_the_injection_guard_bounds_has_failed(
+    reference, narrow, default_fit, failing
+):
+    """And the campaign that it asks for is enough."""
+    effective = default_fit.outcome.diagnostics["n_eff_injections"]
+    share = 300 / np.quantile(effective, failing) / (1 + (failing == 1))
+    with pytest.raises(FitError, match=r"raise injections\.count from .* to about") as failure:
+        fit(with_share_of_the_injections(reference, share), narrow.settings(), Run.start(0))
+    factor = float(re.search(r"\((\S+) times as many", str(failure.value))[1])
+    assert 300 < share * factor * np.quantile(effective, 0.01) < 4 * 300
 
 
 @pytest.mark.parametrize("method", ["mc", "latent"])
@@ -105,12 +205,16 @@ def test_an_impossible_event_is_named(reference, narrow, method):
         fit(likelihood, narrow.settings(method), Run.start(0))
 
 
-@pytest.mark.parametrize("way", ["smc", "emcee", "pocomc", "nuts"])
-def test_a_killed_fit_resumes_where_it_was(reference, narrow, tmp_path, monkeypatch, way):
+@pytest.mark.parametrize(
+    "way", ["smc", "hmc", "emcee", "pocomc", pytest.param("nuts", marks=pytest.mark.slow)]
+)
+def test_a_killed_fit_resumes_where_it_was(reference, narrow, tmp_path, monkeypatch, request, way):
     """It is killed in the particles' stage, in the chains, and near the end."""
     if way == "pocomc":
         pytest.importorskip("pocomc")
     method, options = ("latent", {}) if way == "nuts" else ("mc", {"sampler": way})
+    if way == "hmc":
+        request.getfixturevalue("as_if_large")
     settings = narrow.settings(method, effective_samples=100, **options)
     save, saves = Run.save, []
     monkeypatch.setattr(running, "SAVE_EVERY_S", 0)
@@ -137,48 +241,70 @@ def test_a_killed_fit_resumes_where_it_was(reference, narrow, tmp_path, monkeypa
         assert len(saves) < 1.3 * total
     else:
         assert len(saves) - saves.count("lost") == total
-        assert np.array_equal(resumed.points, whole.points)
+        assert np.array_equal(resumed.outcome.points, whole.outcome.points)
 
 
 def test_the_command_resumes_past_a_damaged_checkpoint_and_counts_its_calls(
     cli, data, narrow, tmp_path, monkeypatch
 ):
     settings = {"priors": narrow.priors, "fit": {"effective_samples": 100}}
-    variants = {"bao": {"priors": {"Om0": {"mean": 0.3, "sigma": 0.005}, "R0": 12}}}
+    variants = {"bao": {"priors": {"Om0": {"mean": 0.3, "sigma": 0.005}, "R0": 20}}}
     (tmp_path / "config.yaml").write_text(json.dumps(settings | {"variants": variants}))
     options = [f"--{kind}={data / kind}.h5" for kind in ("events", "injections")]
     options += ["--config", tmp_path / "config.yaml", "--out", out := tmp_path / "out.h5"]
     assert cli("fit", *options, "--variant", "boa").is_refusal("no variant 'boa'", "bao")
-    evaluate, sizes, calls = Target.evaluate, [], count()
+    evaluate, calls = Target.log_likelihood, count()
 
     def counted(self, position):
-        if any(tmp_path.glob(".*/*/*check.h5")) and next(calls) == 20:
+        if any(tmp_path.glob(".*/*/*trial.h5")) and next(calls) == 70:
             raise Killed
-        sizes.append(len(position))
         return evaluate(self, position)
 
-    monkeypatch.setattr(Target, "evaluate", counted)
+    monkeypatch.setattr(Target, "log_likelihood", counted)
     monkeypatch.setattr(running, "SAVE_EVERY_S", 0)
     with pytest.raises(Killed):
         cli("fit", *options, "--variant", "bao")
-    os.truncate(min(tmp_path.glob(".out.h5.checkpoints/*/*check.h5")), 100)
+    assert not out.exists()
+    unfinished = Posterior.read(tmp_path / "out.partial.h5")
+    assert not unfinished.converged
+    assert unfinished.samples["alpha"].mean() == pytest.approx(narrow.mean[2], abs=0.3)
+
+    os.truncate(min(tmp_path.glob(".out.h5.checkpoints/*/*trial.h5")), 100)
     assert cli("fit", *options, "--variant", "bao").status == 0
     assert {path.name for path in tmp_path.iterdir()} == {"config.yaml", "out.h5"}
-
     posterior = Posterior.read(out)
-    lost = sum(sizes) - posterior.diagnostics["likelihood_calls"]
-    assert 0 <= lost <= 200 * 8
+    assert cli("fit", *options[:-1], tmp_path / "whole.h5", "--variant", "bao").status == 0
+    whole = Posterior.read(tmp_path / "whole.h5")
+    assert np.array_equal(posterior.samples["H0"], whole.samples["H0"])
+    redone = posterior.diagnostics["likelihood_calls"] - whole.diagnostics["likelihood_calls"]
+    assert 0 <= redone <= 200
     assert posterior.attributes["variant"] == "bao"
-    assert set(posterior.samples["R0"]) == {12}
+    assert set(posterior.samples["R0"]) == {20}
     assert posterior.samples["Om0"].std() == pytest.approx(0.005, rel=0.25)
     # The events' terms add up to ln L.
     rows, terms = posterior.events["sample"], posterior.events["log_likelihood"]
     points = np.column_stack([posterior.samples[name][rows] for name in NAMES])
-    assert terms.shape == (assessment.N_DRAWS, 60)
+    assert terms.shape == (N_DRAWS, 60)
     np.savetxt(tmp_path / "p.csv", points, header=" ".join(NAMES))
     cli("loglike", *options[:2], "--points", tmp_path / "p.csv", "--out", tmp_path / "l.csv")
     whole = np.genfromtxt(tmp_path / "l.csv", delimiter=",", names=True)["log_likelihood"]
     np.testing.assert_allclose(terms.sum(axis=1), whole, atol=1e-2)
+
+
+def test_a_fit_that_fails_leaves_its_draws_and_no_result(cli, data, narrow, tmp_path, monkeypatch):
+    monkeypatch.setattr("sirenmdc.inference.samplers.adaptive.Adaptive.max_steps", -(10**6))
+    settings = {"priors": narrow.priors, "fit": {"effective_samples": 10**4}}
+    (tmp_path / "config.yaml").write_text(json.dumps(settings))
+    options = [f"--{kind}={data / kind}.h5" for kind in ("events", "injections")]
+    outcome = cli(
+        "fit", *options, "--config", tmp_path / "config.yaml", "--out", tmp_path / "out.h5"
+    )
+    assert outcome.status == 2
+    assert "out.partial.h5" in outcome.err
+    assert not (tmp_path / "out.h5").exists()
+    unfinished = Posterior.read(tmp_path / "out.partial.h5")
+    assert "did not converge" in unfinished.attributes["failure"]
+    assert unfinished.samples["R0"].mean() == pytest.approx(narrow.mean[-1], rel=0.1)
 
 
 def test_a_missing_extra_is_named(cli, tmp_path, monkeypatch):
@@ -190,8 +316,8 @@ def test_a_missing_extra_is_named(cli, tmp_path, monkeypatch):
 def test_the_estimated_shifts_are_those_of_the_bootstrap(reference, narrow, default_fit):
     """To 45%. The two probe the posterior at different draws, which is most of their scatter."""
     (events, injections), rng = reference, np.random.default_rng(0)
-    prior, points = Prior(narrow.settings().priors), default_fit.points
-    estimate = assessment.monte_carlo_shifts(MonteCarlo.of(*reference), prior, points, Run.start(0))
+    (points, *_), prior, compressed = default_fit
+    estimate = monte_carlo_shifts(compressed, prior, points, rng)
     probe = Probe.of(prior.coordinates(points), np.arange(len(points)), rng)
     shifts = []
     for _ in range(300):
@@ -206,6 +332,15 @@ def test_the_estimated_shifts_are_those_of_the_bootstrap(reference, narrow, defa
     for name, measured in zip(("samples", "injections"), np.std(shifts, axis=0), strict=True):
         ratio = estimate[f"shift_from_{name}"][narrow.free] / measured
         assert ratio == pytest.approx(1, abs=0.45)
+
+
+def test_the_probes_fix_the_shifts_of_a_hundred_parameters():
+    """An error that is a plane moves the posterior by its covariance times that plane's slope."""
+    rng = np.random.default_rng(0)
+    draws, slope = rng.normal(size=(3000, 100)) @ rng.normal(size=(100, 100)), rng.normal(size=100)
+    probe = Probe.of(draws, np.arange(3000), rng)
+    expected = np.cov(draws.T) @ slope / draws.std(axis=0)
+    assert probe.response @ (draws[probe.rows] @ slope) == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("alpha", [3.4, 2.0])

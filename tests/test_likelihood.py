@@ -84,7 +84,7 @@ def test_compression_follows_the_full_likelihood_and_is_never_zero(reference):
     full = MonteCarlo.of(*reference)
     before = full(near).log_likelihood
 
-    compressed = compress(full, np.arange(60), near[:32], 0.1, rng)
+    compressed = compress(full, near[:32], 0.15, rng)
     assert compressed.events.size < full.events.size / 8
     assert compressed.injections.size < full.injections.size / 8
     assert np.std(compressed(near[32:]).log_likelihood - before[32:]) < 0.1 * np.std(before)

@@ -68,14 +68,14 @@ def test_every_estimator_gives_the_models_own_sums(reference, full):
     expected = np.log(events.observing_time_yr * terms.reshape(60, -1).mean(axis=1))
     count = np.sum(population.rate(*found[:3]) / np.exp(found[3])) / injections.total_generated
     for one in full, MonteCarlo.of(*reference, "jax", model=model):
-        assert one.event_terms(row(POINT, model))[0] == pytest.approx(expected, abs=2e-3)
+        assert one.evaluate(row(POINT, model)).event_terms[0] == pytest.approx(expected, abs=2e-3)
         assert one(row(POINT, model)).n_expected == pytest.approx(
             events.observing_time_yr * count, 1e-3
         )
-    kde = KernelDensity.of(*reference, model=model).event_terms(row(POINT, model))[0]
+    kde = KernelDensity.of(*reference, model=model).evaluate(row(POINT, model)).event_terms[0]
     assert kde == pytest.approx(expected, abs=0.02)
 
-    smoothing = Smoothing.of(row(POINT, model), 0.005, Grid(-3, 5, 0, model))
+    smoothing = Smoothing.of(row(POINT, model), 0.005, Grid(-3, 5, 0, 0, model))
     sources = population.draw(np.random.default_rng(0).uniform(0.02, 0.98, (2000, 3)))
     with jax.enable_x64(True):
         rate = jax.jit(smoothing.tables)(row(POINT, model)[0], smoothing.kernel())

@@ -1,30 +1,27 @@
 """The samplers, on densities whose answers are known."""
 
-import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
-from scipy.stats import kstest
+from scipy.stats import kstest, norm
 
 from sirenmdc.config.schema import Config
-from sirenmdc.inference import weights
 from sirenmdc.inference.checkpoints import Run
-from sirenmdc.inference.likelihood.mc import Estimate
-from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.rate_prior import RatePrior
-from sirenmdc.inference.samplers import AstrayError
+from sirenmdc.inference.evidence import log_evidence
+from sirenmdc.inference.likelihood.estimator import Estimate
+from sirenmdc.inference.prior import Prior, RatePrior
+from sirenmdc.inference.samplers import weights
 from sirenmdc.inference.samplers.adaptive import Adaptive
 from sirenmdc.inference.samplers.ensemble import Ensemble
+from sirenmdc.inference.samplers.hmc import Hmc
 from sirenmdc.inference.samplers.markov import effective_size
-from sirenmdc.inference.samplers.nuts import Nuts, Potential
-from sirenmdc.inference.samplers.smc import bridge, settle
+from sirenmdc.inference.samplers.smc import temper
 from sirenmdc.inference.samplers.transport import Box, Transport
 from sirenmdc.inference.target import FitError, Target
 from sirenmdc.models.marginal import Marginal
@@ -46,7 +43,7 @@ def test_sampler_recovers_a_curved_ridge_with_two_modes():
         return flat(x) + logsumexp(modes, 0) + ridge
 
     run = Run.start(0)
-    cloud = bridge(run.rng().uniform(*BOX, (1024, 4)), flat, log_density, BOX, run.at("bridge"))
+    cloud = temper(run.rng().uniform(*BOX, (1024, 4)), flat, log_density, BOX, run.at("bridge"))
     chains, diagnostics = Adaptive(cloud, log_density, BOX, run.at("chains"))(20_000)
     assert diagnostics["r_hat"] < 1.01
     x, y, z, u = np.moveaxis(chains, -1, 0)
@@ -55,23 +52,67 @@ def test_sampler_recovers_a_curved_ridge_with_two_modes():
     assert np.all(abs(moments.mean(axis=(0, 1)) - [0, 1, 0.04, 0.75, 0.09, 1 / 3]) < 5 * error)
 
 
-@pytest.mark.parametrize("stage", ["particles", "chains"])
-def test_a_start_far_from_the_posterior_is_forgotten(stage):
-    """The cloud is five errors off, and too narrow. The particles need only come near."""
+def test_a_start_far_from_the_posterior_is_forgotten():
+    """The cloud is five errors off, and too narrow."""
     box, run = Box(np.full(4, -20), np.full(4, 20)), Run.start(0)
     cloud = run.rng().normal([5, 0, 0, 0], 0.3, (1024, 4))
 
     def log_density(x):
         return np.where(box.holds(x), -np.sum(x**2, axis=1) / 2, -np.inf)
 
-    if stage == "particles":
-        draws = settle(cloud, log_density, box, run)
-    else:
-        chains, diagnostics = Adaptive(cloud, log_density, box, run)(1000)
-        draws = chains.reshape(-1, 4)
-        assert diagnostics["restarts"] > 0
-    assert draws.mean(axis=0) == pytest.approx(0, abs=0.25 if stage == "particles" else 0.13)
-    assert draws.std(axis=0) == pytest.approx(1, abs=0.2)
+    chains, diagnostics = Adaptive(cloud, log_density, box, run)(1000)
+    assert diagnostics["restarts"] > 0
+    assert chains.mean(axis=(0, 1)) == pytest.approx(0, abs=0.13)
+    assert chains.std(axis=(0, 1)) == pytest.approx(1, abs=0.2)
+
+
+def test_hmc_recovers_an_ill_conditioned_gaussian_from_a_poor_first_guess():
+    """Its deviations span a factor of 100, in 30 dimensions. Moments are within five errors."""
+    rng, box = np.random.default_rng(0), Box(np.zeros(30), np.ones(30))
+    root = np.linalg.qr(rng.normal(size=(30, 30)))[0] * np.geomspace(0.003, 0.3, 30)
+    precision = np.linalg.inv(root @ root.T)
+
+    def in_probits(x):
+        return -np.sum((x - 0.5) @ precision * (x - 0.5), axis=1) / 2, (0.5 - x) @ precision
+
+    starts = 0.5 + 0.01 * rng.normal(size=(8, 30))
+    sampler = Hmc(starts, 1e-4 * np.eye(30), in_probits, box, (10, 15, 30, 60, 20), Run.start(0))
+    chains, diagnostics = sampler(2000)
+    white = (box.probit(chains) - 0.5) @ np.linalg.inv(root).T
+    moments = np.concatenate([white, white**2 - 1], axis=-1)
+    error = moments.std(axis=(0, 1)) / np.sqrt(effective_size(moments))
+    assert np.all(abs(moments.mean(axis=(0, 1))) < 5 * error)
+    assert diagnostics["leapfrog_steps"] < 8
+
+
+def test_an_interrupt_inside_the_gradient_stays_an_interrupt():
+    calls = count()
+
+    def in_probits(x):
+        if next(calls) == 5:
+            raise KeyboardInterrupt
+        return -np.sum(x**2, axis=1) / 2, -x
+
+    with pytest.raises(KeyboardInterrupt):
+        Hmc(np.zeros((8, 4)), np.eye(4), in_probits, BOX, (10,), Run.start(0))(100)
+
+
+def test_bridge_sampling_integrates_a_density_with_two_modes_and_a_flat_axis():
+    """Within four of its own errors."""
+    rng = np.random.default_rng(0)
+
+    class TwoModes:
+        prior = SimpleNamespace(box=BOX)
+
+        def __call__(self, x):
+            modes = [np.log(w) + norm.logpdf(x[:, 2], at, 0.3) for w, at in ((0.25, -2), (0.75, 2))]
+            ridge = norm.logpdf(x[:, 0]) + norm.logpdf(x[:, 1], x[:, 0] ** 2, 0.2)
+            return 123 + flat(x) + logsumexp(modes, 0) + ridge
+
+    x, mode = rng.normal(size=4000), rng.choice([-2, 2], 4000, p=[0.25, 0.75])
+    draws = np.column_stack([x, rng.normal(x**2, 0.2), rng.normal(mode, 0.3), rng.random(4000)])
+    found = log_evidence(draws.reshape(4, -1, 4), TwoModes(), rng)
+    assert abs(found["log_evidence"] - 123) < 4 * found["log_evidence_error"] < 0.3
 
 
 def test_chains_that_cannot_converge_fail(monkeypatch):
@@ -115,6 +156,11 @@ def test_R0_is_integrated_out_and_drawn_exactly(prior, n_events):
     rate = (ends[1:] + ends[:-1]) / 2
     expected = logsumexp(integrand(rate), axis=1) + np.log(rate[1] - rate[0]) - prior.log_norm
     assert RatePrior(prior).log_integral(count, n_events) == pytest.approx(expected, abs=1e-4)
+    weight = softmax(integrand(rate), axis=1)
+    mean, variance = RatePrior(prior).moments(count, n_events)
+    assert mean == pytest.approx(weight @ rate, rel=1e-4)
+    assert variance == pytest.approx(np.sum(weight * (rate - mean[:, None]) ** 2, 1), rel=1e-2)
+
     drawn = RatePrior(prior).draw(np.full(2000, count[0]), n_events, np.random.default_rng(0))
     ranks = np.interp(drawn, rate, np.cumsum(softmax(integrand(rate)[0])))
     assert kstest(ranks, "uniform").pvalue > 1e-4
@@ -136,13 +182,14 @@ def corner_target(run):
         count = np.full(len(points), 1e-9)
         return Estimate(np.where(points[:, 0] < 21, 0, -np.inf), count, *[count] * 3)
 
-    return Target(prior, likelihood, 0, run)
+    likelihood.n_events = 0
+    return Target(prior, likelihood, run)
 
 
 def test_smc_survives_a_prior_that_is_nearly_all_impossible():
     target = corner_target(run := Run.start(0))
     prior = target.prior
-    cloud = bridge(prior.draw(1024, run.rng()), prior.log_density, target, prior.box, run)
+    cloud = temper(prior.draw(1024, run.rng()), prior.log_density, target, prior.box, run)
     values = prior.points(cloud)
     assert values[:, 0].max() < 21
     assert values[:, 2].std() == pytest.approx(2 / np.sqrt(12), rel=0.15)
@@ -153,49 +200,19 @@ def test_pocomc_survives_it_too_and_gives_the_evidence():
     target = corner_target(run := Run.start(0))
     cloud = np.log(run.rng().uniform([20, 32], [21, 34], (1000, 2)))
     seen = []
-    counted = replace(target, likelihood=lambda x: seen.append(len(x)) or target.likelihood(x))
+
+    def likelihood(points):
+        seen.append(len(points))
+        return target.likelihood(points)
+
+    likelihood.n_events = 0
+    counted = replace(target, likelihood=likelihood)
     chains, diagnostics = module.Preconditioned(cloud, counted, run)(500)
     assert run.calls == sum(seen) > 0
     with pytest.raises(FitError, match="did not find"):
         module.Preconditioned(cloud + 0.02, target, run)._check(chains[0])
     assert target.prior.points(chains[0])[:, 0].max() < 21
     assert diagnostics["log_evidence"] == pytest.approx(np.log(0.01), abs=0.15)
-
-
-def gaussian_nuts(size, wall=0.0, drift=0.0):
-    def energy(_, x):
-        edge = wall * jnp.maximum(x[0] - 1, 0) ** 2 - drift * jnp.maximum(x[1] - 1, 0) ** 2
-        return jnp.sum(x**2) / 2 + edge, ()
-
-    gradient = jax.jit(jax.value_and_grad(energy, argnums=1, has_aux=True))
-    first = np.minimum(np.random.default_rng(0).normal(size=(4, size)), 0.9 if wall else np.inf)
-    potential = Potential(energy, gradient, (), lambda x: x, 2, lambda x: x[:, 1].max() > 10)
-    return Nuts(potential, first, Run.start(0))
-
-
-def test_nuts_keeps_no_latent_draws_and_does_not_hang_on_threads(three_threads):
-    """From a thread of its own, with more chains than threads. Every draw would take 50 MB."""
-    nuts = gaussian_nuts(4000)
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(nuts, 10).result(timeout=120)
-        tracemalloc.start()
-        chains, diagnostics = pool.submit(nuts, 2000).result(timeout=120)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    assert chains.shape[0] * chains.shape[1] * 4000 * 8 > 10 * peak
-    assert chains.std(axis=(0, 1)) == pytest.approx(1, abs=0.15)
-    assert diagnostics["divergent_fraction"] == 0
-    assert nuts.run.calls > diagnostics["leapfrog_steps"] * chains.shape[0] * chains.shape[1]
-
-
-def test_nuts_that_keeps_diverging_fails():
-    with pytest.raises(FitError, match="diverging"):
-        gaussian_nuts(2, wall=1e14)(1000)
-
-
-def test_nuts_gives_up_a_density_that_lures_a_chain_away():
-    with pytest.raises(AstrayError):
-        gaussian_nuts(2, drift=0.6)(1000)
 
 
 def test_emcee_has_walkers_enough_for_the_largest_model():

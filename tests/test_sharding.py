@@ -6,8 +6,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 
+@pytest.mark.slow
 def test_sharded_likelihoods_and_gradients_equal_those_of_one_device(data, tmp_path):
     for count in "1", "4":
         command = [sys.executable, __file__, data, tmp_path / count]
@@ -19,6 +21,8 @@ def test_sharded_likelihoods_and_gradients_equal_those_of_one_device(data, tmp_p
     assert (one["reduces"], four["reduces"]) == (False, True)
     for name in "mc", "kde":
         np.testing.assert_allclose(four[name], one[name], rtol=1e-10)
+        gradient = f"{name}_gradient"
+        np.testing.assert_allclose(four[gradient], one[gradient], rtol=1e-7)
     np.testing.assert_allclose(four["energy"], one["energy"], rtol=1e-6)
     np.testing.assert_allclose(four["gradient"], one["gradient"], rtol=1e-3, atol=1e-3)
 
@@ -58,9 +62,11 @@ def evaluate(data, output):
         output,
         mc=mc(points[:3]),
         kde=kde(points[:3]),
+        mc_gradient=mc.evaluate(points[:3], np.negative).gradient,
+        kde_gradient=kde.evaluate(points[:3], np.negative).gradient,
         energy=energy,
         gradient=gradient,
-        holders=len(next(mc.events.each(mc.sums))._rows.group.addressable_shards),
+        holders=len(next(mc.events.each(mc.kernel_of))[1].rows.group.addressable_shards),
         reduces="all-reduce" in compiled.as_text(),
     )
 
