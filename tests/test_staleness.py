@@ -158,6 +158,15 @@ class TestAFinishedChallenge:
         change()
         assert stale() == FROZEN
 
+    @pytest.mark.parametrize(
+        ("release", "asked", "is_kept"),
+        [("0.3.0", "auto", True), ("0.3.0", "hmc", False), ("0.4.0", "auto", False)],
+    )
+    def test_a_new_default_sampler_costs_no_finished_fit(self, release, asked, is_kept):
+        settings = Config(fit={"sampler": "smc"}).of_fit("mc").plain()
+        edit(FIT, settings=json.dumps(settings), sirenmdc_version=release)
+        assert (FIT not in stale(fit={"sampler": asked})) == is_kept
+
     def test_the_report_follows_the_submission(self):
         Path("entries/a.h5").unlink()
         make_submission([FIT], None, Path("submission.zip"))

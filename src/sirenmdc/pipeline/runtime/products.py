@@ -24,6 +24,7 @@ from sirenmdc.pipeline.steps.injections import shard_count
 _LAYOUT = Layout(Path())
 _TABLES = {"response": _LAYOUT.response, "injections": _LAYOUT.injections}
 _SUBMISSION = Path("submission.zip")
+_SMC_BY_DEFAULT = ("0.1.", "0.2.", "0.3.")
 TRIALS_A_JOB = 10
 """Of a calibration's challenges, since loading and compiling cost as much as one of them."""
 
@@ -113,7 +114,16 @@ def fit(config: Config, name: FitName) -> Product:
     standard = {"model": None, "sources": None}
     settings = standard | config.of_fit(name.method, name.variant).plain()
     inputs = {"events": _LAYOUT.events(name.snr_cut), "injections": _LAYOUT.injections}
-    read = in_attributes("posterior", Config().of_fit(name.method).plain() | standard)
+    stored = in_attributes("posterior", Config().of_fit(name.method).plain() | standard)
+
+    def read(path: Path) -> Origin:
+        """A config that leaves the sampler to us is met by a fit with its own release's default."""
+        origin = stored(path)
+        is_early = str(origin.settings.get("sirenmdc_version")).startswith(_SMC_BY_DEFAULT)
+        if is_early and (origin.settings["sampler"], settings["sampler"]) == ("smc", "auto"):
+            return origin._replace(settings={**origin.settings, "sampler": "auto"})
+        return origin
+
     return Product(
         ("fit",), Path(name.path), settings | {"variant": name.variant or ""}, inputs, read
     )
