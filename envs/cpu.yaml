@@ -4,7 +4,9 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - arviz-stats>=0.8.0
       - astropy>=6.1
+      - blackjax>=1.7.1
       - corner>=2.2
       - cryptography>=47
       - emcee>=3.1

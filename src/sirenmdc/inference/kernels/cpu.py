@@ -2,14 +2,23 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.kernels import Smoothing, Sums, cpu_loops
-from sirenmdc.inference.kernels.cpu_loops import Derivatives, Layout, Words
+from sirenmdc.inference.kernels.cpu_loops import Derivatives, Layout, Slices, Words
 from sirenmdc.inference.likelihood.samples import Nodes
-from sirenmdc.inference.likelihood.tables import RATE, REDSHIFT, SLICE_BEND, SLICE_END, Tables
+from sirenmdc.inference.likelihood.tables import (
+    RATE,
+    REDSHIFT,
+    SHIFT,
+    SLICE_BEND,
+    SLICE_END,
+    Tables,
+    bends,
+)
 from sirenmdc.threads import over_range
 
 _RUN = 2048
@@ -27,7 +36,9 @@ class CpuKernel:
         self._nodes = nodes
 
     def injections(self, tables: Tables, count: int, *, differentiate: bool = False) -> Sums:
-        loop = partial(cpu_loops.sum_terms, self._evenly, _words(tables, RATE), _NO_FLOOR)
+        loop = partial(
+            cpu_loops.sum_terms, self._evenly, *_words(tables, RATE, differentiate), _NO_FLOOR
+        )
         sums, derivatives = self._run(loop, self._evenly, tables, (2, count), differentiate)
         total, square = sums.sum(axis=2, keepdims=True)
         return Sums(total, total, square, derivatives)
@@ -36,7 +47,9 @@ class CpuKernel:
         self, tables: Tables, count: int, floor: Array = 0.0, *, differentiate: bool = False
     ) -> Sums:
         floor = np.zeros((count, self._nodes.n_groups)) + floor if differentiate else _NO_FLOOR
-        loop = partial(cpu_loops.sum_terms, self._by_group, _words(tables, RATE), floor)
+        loop = partial(
+            cpu_loops.sum_terms, self._by_group, *_words(tables, RATE, differentiate), floor
+        )
         sums, derivatives = self._run(loop, self._by_group, tables, (2, count), differentiate)
         return Sums(sums[0], sums[0], sums[1], derivatives)
 
@@ -44,9 +57,15 @@ class CpuKernel:
         self, tables: Tables, count: int, smoothing: Smoothing, *, differentiate: bool = False
     ) -> Sums:
         rule = np.array([smoothing.nodes, smoothing.weights])
-        given = self._by_group, _words(tables, REDSHIFT), self._ends, rule, smoothing.n_bins
-        loop = partial(cpu_loops.integrate_densities, *given)
-        sums, derivatives = self._run(loop, self._by_group, tables, (3, count), differentiate)
+        given = *_words(tables, REDSHIFT, differentiate), self._ends, rule, smoothing.n_bins
+
+        def loop(sums: Array, out: Derivatives, *tasks: Any) -> None:
+            wanted = out if differentiate else None
+            cpu_loops.integrate_densities(self._by_group, *given, sums, wanted, *tasks)
+
+        sums, derivatives = self._run(
+            loop, self._by_group, tables, (3, count), differentiate, REDSHIFT
+        )
         return Sums(sums[0], sums[1], sums[2], derivatives)
 
     def shares(self, tables: Tables) -> tuple[Array, Array, Array]:
@@ -59,29 +78,34 @@ class CpuKernel:
         totals = self.injections(tables, count).total[:, 0] if is_one else _NO_TOTALS
         sums = np.empty((count, len(layout.pieces) - 1))
         mean, deviation = np.empty((2, self._nodes.size), np.float32)
-        given = layout, _words(tables, RATE), totals, sums, mean, deviation
+        given = layout, *_words(tables, RATE), totals, sums, mean, deviation
         over_range(partial(cpu_loops.share_moments, *given), len(layout.runs) - 1)
         return mean, deviation, totals[:, None] if is_one else sums
 
     def _run(
         self, loop: Callable[..., None], layout: Layout, tables: Tables, shape: tuple[int, int],
-        differentiate: bool,
+        differentiate: bool, carried: int = RATE,
     ) -> tuple[Array, Tables | None]:  # fmt: skip
         """A loop's sums, as `shape` and then the piece, and the derivatives if they are wanted."""
-        sums, count, batch = np.empty((*shape, len(layout.pieces) - 1)), shape[1], len(tables.unit)
-        most = _DERIVATIVE_BYTES // (8 * tables.mass.size // batch) if differentiate else _MAX_PARTS
+        sums, count = np.empty((*shape, len(layout.pieces) - 1)), shape[1]
+        (_, _, n_slices, n_masses), n_distances = tables.mass.shape, tables.distance.shape[2]
+        most = _DERIVATIVE_BYTES // (32 * n_slices * n_masses) if differentiate else _MAX_PARTS
         n_parts = max(1, min(self._nodes.size // _NODES_A_PART, most, _MAX_PARTS))
-        n_tasks = n_parts * count
-        shapes = [field.shape[1:] for field in tables[:-1]]
-        out = Derivatives(*(np.zeros((n_tasks * differentiate, *one)) for one in shapes))
-        over_range(partial(loop, sums, out, n_parts), n_tasks)
+        shapes = (2, 2 * n_slices * n_masses), (4 * n_distances,), (2 * tables.rate.shape[1],), (5,)
+        out = Derivatives(*(np.zeros((n_parts * count * differentiate, *one)) for one in shapes))
+        over_range(partial(loop, sums, out, n_parts), n_parts * count)
         if not differentiate:
             return sums, None
-        if (n_parts, count) == (1, batch):
-            return sums, Tables(*out, np.zeros(batch))
+
+        if n_parts > 1:
+            out = Derivatives(*(x.reshape(n_parts, count, *x.shape[1:]).sum(axis=0) for x in out))
         whole = Tables(*(np.zeros(field.shape) for field in tables))
-        for field, parts in zip(whole, out, strict=False):
-            field[:count] = parts.reshape(n_parts, count, *parts.shape[1:]).sum(axis=0)
+        _to_knots(out.mass, whole.mass[:count])
+        _to_knots(out.rate, whole.rate[:count])
+        by_distance = out.distance.reshape(count, n_distances, 2, 2)
+        _to_knots(by_distance[:, :, 0], whole.distance[:count, SHIFT])
+        _to_knots(by_distance[:, :, 1], whole.distance[:count, carried])
+        whole.axes[:count] = out.axes
         return sums, whole
 
     @cached_property
@@ -106,10 +130,20 @@ class CpuKernel:
         return Layout(*self._nodes.coordinates, self._nodes.weight, pieces, runs, longest)
 
 
-def _words(tables: Tables, carried: int) -> Words:
+def _words(
+    tables: Tables, carried: int, differentiate: bool = False
+) -> tuple[Words, Slices | None]:
     mass, distance, rate = map(_with_rises, (tables.mass, tables.distance, tables.rate))
-    slices = np.float32(SLICE_BEND), np.float32(SLICE_END)
-    return Words(mass, distance, rate, np.array(tables.axes), carried, *slices)
+    bend = bends(np.asarray(tables.mass)) if differentiate else np.empty((0, 0, 0, 0), np.float32)
+    slices = Slices(np.float32(SLICE_BEND), np.float32(SLICE_END)) if mass.shape[2] > 1 else None
+    return Words(mass, distance, rate, np.array(tables.axes), carried, bend), slices
+
+
+def _to_knots(by_cells: Array, by_knots: Array) -> None:
+    """From derivatives with respect to each cell's value and rise, to those for the knots."""
+    by_value, by_rise = np.moveaxis(by_cells.reshape(*by_knots.shape, 2), -1, 0)
+    np.subtract(by_value, by_rise, out=by_knots)
+    by_knots[..., 1:] += by_rise[..., :-1]
 
 
 def _with_rises(table: Array) -> Array:

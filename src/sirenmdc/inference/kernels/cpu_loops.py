@@ -8,11 +8,12 @@ being vectorised. So the cells are copied out in loops of their own, and the ari
 them. Positions are float32 and indices unsigned, for the same reason.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic, register_jitable
 
 from sirenmdc.arrays import Array, Scalar
 
@@ -45,15 +46,27 @@ class Words(NamedTuple):
     rate: Array
     axes: Array
     carried: int  # the row of `distance` that is read beside the shift: C, or for `kde` z
-    slice_bend: Scalar
-    slice_end: Scalar
+    bend: Array  # like `mass`, for derivatives: the change of the rise across each cell
+
+
+class Slices(NamedTuple):
+    """How the slices of an evolving model are spaced. They are even in s / (s + bend), to `end`.
+
+    Loops are given None for any other model, and are then compiled without this part.
+    """
+
+    bend: Scalar
+    end: Scalar
 
 
 class Derivatives(NamedTuple):
-    """The derivatives of a sum with respect to `Tables`, with a first axis that runs over tasks."""
+    """The derivatives of a sum with respect to each cell's value and its rise, side by side.
 
-    mass: Array
-    distance: Array
+    The first axis runs over tasks, and the last over the cells and those numbers together.
+    """
+
+    mass: Array  # (2,): of A and of B, with all their slices
+    distance: Array  # four numbers for each cell: of the shift, and then of the carried table
     rate: Array
     axes: Array
 
@@ -69,16 +82,16 @@ class _Reading(NamedTuple):
     by_weight: Array  # the derivative of the result with respect to `weight`
     by_carried: Array
     by_factor: Array  # (3,): with respect to A, B and the shift
+    slope: Array  # (2,): of A and of B, per cell
 
 
 @_inlined
 def _new_reading(size: int) -> _Reading:
     size = (size | 31) + 17  # Rows that were a power of two apart would crowd one set of the cache.
-    singles, doubles = np.empty((5, size), np.float32), np.empty((6, size))
+    singles, doubles = np.empty((7, size), np.float32), np.empty((6, size))
     cell, word = np.empty((4, size), np.uint32), np.empty((6, size), np.uint64)
-    return _Reading(
-        cell, singles[:4], word, doubles[0], singles[4], doubles[1], doubles[2], doubles[3:]
-    )
+    derivatives = doubles[1], doubles[2], doubles[3:], singles[5:]
+    return _Reading(cell, singles[:4], word, doubles[0], singles[4], *derivatives)
 
 
 @_inlined
@@ -109,7 +122,10 @@ def _look_up(table: Array, position: Scalar) -> Scalar:
 
 
 @_fast
-def _read(nodes: Layout, start: int, stop: int, tables: Words, point: int, at: _Reading) -> None:
+def _read(
+    nodes: Layout, start: int, stop: int, tables: Words, slices: Slices | None, point: int,
+    at: _Reading,
+) -> None:  # fmt: skip
     """Look up these nodes in one point's tables."""
     log_distance, own_weight = nodes.log_distance[start:stop], nodes.weight[start:stop]
     mass, shifts = tables.mass[point], tables.distance[point, 0]
@@ -133,106 +149,157 @@ def _read(nodes: Layout, start: int, stop: int, tables: Words, point: int, at: _
             position = np.sqrt(max(log_mass[i] - shift[i], zero) * mass_scale)
             cells[i], fractions[i] = _split(min(position, top))
 
-    if n_slices == 1:
+    if slices is None:
         for i in range(count):
             word[2, i], word[3, i] = mass[0, 0, cell[1, i]], mass[1, 0, cell[2, i]]
         for i in range(count):
             primary = np.float64(_within(word[2, i], fraction[1, i]))
             weight[i] = primary * _within(word[3, i], fraction[2, i]) * own_weight[i]
-        return
+    else:
+        last = np.float32(n_slices - 1)
+        for i in range(count):
+            stretch = max(shift[i] - log_low, zero)
+            place = stretch / ((stretch + slices.bend) * slices.end) * last
+            cell[3, i], shift[i] = _split(min(place, last - np.float32(1e-3)))
+        for i in range(count):
+            for k in range(4):
+                word[2 + k, i] = mass[k % 2, cell[3, i] + np.uint32(k // 2), cell[1 + k % 2, i]]
+        for i in range(count):
+            first, second, share = fraction[1, i], fraction[2, i], fraction[3, i]
+            primary = np.float64(
+                _blend(_within(word[2, i], first), _within(word[4, i], first), share)
+            )
+            secondary = _blend(_within(word[3, i], second), _within(word[5, i], second), share)
+            weight[i] = primary * secondary * own_weight[i]
 
-    last = np.float32(n_slices - 1)
-    for i in range(count):
-        stretch = max(shift[i] - log_low, zero)
-        place = stretch / ((stretch + tables.slice_bend) * tables.slice_end) * last
-        cell[3, i], shift[i] = _split(min(place, last - np.float32(1e-3)))
-    for i in range(count):
-        for k in range(4):
-            word[2 + k, i] = mass[k % 2, cell[3, i] + np.uint32(k // 2), cell[1 + k % 2, i]]
-    for i in range(count):
-        first, second, share = fraction[1, i], fraction[2, i], fraction[3, i]
-        primary = np.float64(_blend(_within(word[2, i], first), _within(word[4, i], first), share))
-        secondary = _blend(_within(word[3, i], second), _within(word[5, i], second), share)
-        weight[i] = primary * secondary * own_weight[i]
+
+@intrinsic
+def _add_to_cell(_: Any, cells: types.Array, cell: types.Integer, amounts: types.UniTuple) -> tuple:
+    """`cells.reshape(-1, len(amounts))[cell] += amounts`, in one vector load and one store.
+
+    Stores are what limits the gradient's speed, and numba would make one for each number.
+    """
+
+    def generate(context: Any, builder: Any, _: Any, arguments: tuple) -> None:
+        vector = ir.VectorType(ir.DoubleType(), amounts.count)
+        data = context.make_array(cells)(context, builder, arguments[0]).data
+        index = context.cast(builder, arguments[1], cell, types.uintp)
+        place = builder.gep(builder.bitcast(data, vector.as_pointer()), [index])
+        added = ir.Constant(vector, ir.Undefined)
+        for k in range(amounts.count):
+            value = builder.extract_value(arguments[2], k)
+            added = builder.insert_element(added, value, ir.IntType(32)(k))
+        builder.store(builder.fadd(builder.load(place, align=8), added), place, align=8)
+
+    assert (cells.layout, cells.dtype, amounts.dtype) == ("C", types.float64, types.float64)
+    return types.void(cells, cell, amounts), generate
 
 
 @_inlined
-def _deposit(knots: Array, cell: Scalar, fraction: Scalar, amount: float) -> None:
-    """The reverse of a look-up: share a derivative between the knots on either side."""
-    above = amount * fraction
-    knots[cell] += amount - above
-    knots[cell + np.uint32(1)] += above
+def _deposit(cells: Array, cell: Scalar, fraction: Scalar, amount: float) -> None:
+    """The reverse of a look-up."""
+    _add_to_cell(cells, cell, (amount, amount * fraction))  # type: ignore[call-arg]
+
+
+@_fast
+def _by_factors(own_weight: Array, bend: Array, at: _Reading, by_mass: Array) -> None:
+    """Deposit the derivatives with respect to A and B, and find their slopes at each node.
+
+    A slope is the cell's rise, corrected for where in the cell the node lies.
+    """
+    cell, fraction, word, slope = at.cell, at.fraction, at.word, at.slope
+    by_weight, by_factor, count, half = at.by_weight, at.by_factor, len(own_weight), np.float32(0.5)
+    for i in range(count):
+        slope[0, i], slope[1, i] = bend[0, 0, cell[1, i]], bend[1, 0, cell[2, i]]
+    for k in range(2):
+        slopes, own, fractions = slope[k], word[2 + k], fraction[1 + k]
+        by_own, other, others = by_factor[k], word[3 - k], fraction[2 - k]
+        for i in range(count):
+            slopes[i] = _rise(own[i]) + slopes[i] * (fractions[i] - half)
+            by_own[i] = by_weight[i] * own_weight[i] * _within(other[i], others[i])
+    primaries, secondaries = by_mass[0], by_mass[1]
+    for i in range(count):
+        _deposit(primaries, cell[1, i], fraction[1, i], by_factor[0, i])
+        _deposit(secondaries, cell[2, i], fraction[2, i], by_factor[1, i])
+    by_factor[2, :count] = 0
+
+
+@_fast
+def _by_evolving_factors(
+    own_weight: Array, bend: Array, log_low: Scalar, slices: Slices, at: _Reading, by_mass: Array
+) -> float:
+    """The same between slices. The result is the derivative with respect to ln m_low."""
+    cell, fraction, word, by_weight = at.cell, at.fraction, at.word, at.by_weight
+    by_stretch, shares, count, half = at.by_factor[2], fraction[3], len(own_weight), np.float32(0.5)
+    size, pace = np.uint32(bend.shape[2]), (bend.shape[1] - 1) * slices.bend / slices.end
+    by_stretch[:count] = 0
+    for k in range(2):
+        slopes, by_own, fractions, others = (
+            at.slope[k],
+            at.by_factor[k],
+            fraction[1 + k],
+            fraction[2 - k],
+        )
+        below, above, other_below, other_above = word[2 + k], word[4 + k], word[3 - k], word[5 - k]
+        bends, knots, cells = bend[k].ravel(), by_mass[k], cell[1 + k]
+        for i in range(count):
+            slopes[i] = bends[cell[3, i] * size + cells[i]]
+        for i in range(count):
+            slopes[i] *= fractions[i] - half
+            slopes[i] += _blend(_rise(below[i]), _rise(above[i]), shares[i])
+        for i in range(count):
+            other = _within(other_below[i], others[i]), _within(other_above[i], others[i])
+            by_own[i] = by_weight[i] * own_weight[i] * _blend(*other, shares[i])
+        for i in range(count):
+            change = _within(above[i], fractions[i]) - _within(below[i], fractions[i])
+            by_stretch[i] += by_own[i] * change
+        for i in range(count):
+            first, later = cell[3, i] * size + cells[i], by_own[i] * shares[i]
+            _deposit(knots, first, fractions[i], by_own[i] - later)
+            _deposit(knots, first + size, fractions[i], later)
+    by_low = 0.0
+    for i in range(count):
+        by_stretch[i] *= pace / (_within(word[0, i], fraction[0, i]) - log_low + slices.bend) ** 2
+        by_low -= by_stretch[i]
+    return by_low
 
 
 @_fast
 def _spread_back(
-    own_weight: Array, tables: Words, point: int, at: _Reading, out: Derivatives, task: int
-) -> None:
+    own_weight: Array, tables: Words, slices: Slices | None, point: int, at: _Reading,
+    out: Derivatives, task: int,
+) -> None:  # fmt: skip
     """The reverse of `_read`: from `by_weight` and `by_carried` to the tables' derivatives."""
-    cell, fraction, word, by_weight = at.cell, at.fraction, at.word, at.by_weight
-    by_primary, by_secondary, by_shift = at.by_factor[0], at.by_factor[1], at.by_factor[2]
-    count, n_slices = len(own_weight), tables.mass.shape[2]
-    mass_scale, log_low = tables.axes[point, 0], tables.axes[point, 1]
-    mass, by_scale, tiny = out.mass[task], 0.0, np.float32(1e-6)
+    mass_scale, log_low, bend = tables.axes[point, 0], tables.axes[point, 1], tables.bend[point]
+    if slices is None:
+        _by_factors(own_weight, bend, at, out.mass[task])
+    else:
+        out.axes[task, 1] += _by_evolving_factors(
+            own_weight, bend, log_low, slices, at, out.mass[task]
+        )
 
     # A position in a table of mass is sqrt(mass_scale (ln m_det - shift)).
-    if n_slices == 1:
+    cell, fraction, by_shift, count = at.cell, at.fraction, at.by_factor[2], len(own_weight)
+    by_scale = 0.0
+    for k in range(2):
+        cells, fractions, by_factor, slopes = (
+            cell[1 + k],
+            fraction[1 + k],
+            at.by_factor[k],
+            at.slope[k],
+        )
         for i in range(count):
-            by_both = by_weight[i] * own_weight[i]
-            by_primary[i] = by_both * _within(word[3, i], fraction[2, i])
-            by_secondary[i] = by_both * _within(word[2, i], fraction[1, i])
-        for i in range(count):
-            first = max(np.float32(np.int32(cell[1, i])) + fraction[1, i], tiny)
-            second = max(np.float32(np.int32(cell[2, i])) + fraction[2, i], tiny)
-            by_first = by_primary[i] * _rise(word[2, i])
-            by_second = by_secondary[i] * _rise(word[3, i])
-            by_scale += by_first * first + by_second * second
-            by_shift[i] = -0.5 * (
-                by_first * (mass_scale / first) + by_second * (mass_scale / second)
-            )
-        primaries, secondaries = mass[0, 0], mass[1, 0]
-        for i in range(count):
-            _deposit(primaries, cell[1, i], fraction[1, i], by_primary[i])
-            _deposit(secondaries, cell[2, i], fraction[2, i], by_secondary[i])
-    else:
-        by_low, pace = 0.0, (n_slices - 1) * tables.slice_bend / tables.slice_end
-        for i in range(count):
-            share, by_both = fraction[3, i], by_weight[i] * own_weight[i]
-            a_below, a_above = (
-                _within(word[2, i], fraction[1, i]),
-                _within(word[4, i], fraction[1, i]),
-            )
-            b_below, b_above = (
-                _within(word[3, i], fraction[2, i]),
-                _within(word[5, i], fraction[2, i]),
-            )
-            by_a = by_both * _blend(b_below, b_above, share)
-            by_b = by_both * _blend(a_below, a_above, share)
-            first = max(np.float32(np.int32(cell[1, i])) + fraction[1, i], tiny)
-            second = max(np.float32(np.int32(cell[2, i])) + fraction[2, i], tiny)
-            by_first = by_a * _blend(_rise(word[2, i]), _rise(word[4, i]), share)
-            by_second = by_b * _blend(_rise(word[3, i]), _rise(word[5, i]), share)
-            stretch = _within(word[0, i], fraction[0, i]) - log_low
-            by_share = by_a * (a_above - a_below) + by_b * (b_above - b_below)
-            by_stretch = by_share * pace / (stretch + tables.slice_bend) ** 2
-            by_scale += by_first * first + by_second * second
-            by_low -= by_stretch
-            by_primary[i], by_secondary[i] = by_a, by_b
-            by_shift[i] = by_stretch - 0.5 * mass_scale * (by_first / first + by_second / second)
-        for k, by_factor in enumerate((by_primary, by_secondary)):
-            cells, size = mass[k].ravel(), np.uint32(mass.shape[2])
-            for i in range(count):
-                below, above = cell[3, i] * size + cell[1 + k, i], by_factor[i] * fraction[3, i]
-                _deposit(cells, below, fraction[1 + k, i], by_factor[i] - above)
-                _deposit(cells, below + size, fraction[1 + k, i], above)
-        out.axes[task, 1] += by_low
+            position = max(np.float32(np.int32(cells[i])) + fractions[i], np.float32(1e-6))
+            by_position = by_factor[i] * slopes[i]
+            by_scale += by_position * position
+            by_shift[i] -= by_position * (np.float32(0.5) * mass_scale / position)
     out.axes[task, 0] += by_scale / (2 * mass_scale)
 
-    shifts, others = out.distance[task, 0], out.distance[task, tables.carried]
-    by_carried = at.by_carried
+    by_distance, by_carried = out.distance[task], at.by_carried
     for i in range(count):
-        _deposit(shifts, cell[0, i], fraction[0, i], by_shift[i])
-        _deposit(others, cell[0, i], fraction[0, i], by_carried[i])
+        place, shift, carried = fraction[0, i], by_shift[i], by_carried[i]
+        amounts = shift, shift * place, carried, carried * place
+        _add_to_cell(by_distance, cell[0, i], amounts)  # type: ignore[call-arg]
 
 
 @_fast
@@ -257,8 +324,8 @@ def _plain_derivatives(at: _Reading, count: int) -> None:
 
 @_cached
 def sum_terms(
-    nodes: Layout, tables: Words, floor: Array, sums: Array, out: Derivatives, n_parts: int,
-    first_task: int, stop_task: int,
+    nodes: Layout, tables: Words, slices: Slices | None, floor: Array, sums: Array,
+    out: Derivatives, n_parts: int, first_task: int, stop_task: int,
 ) -> None:  # fmt: skip
     """Fill `sums`, as (2, point, piece), for some tasks. A task is one point's part of the runs.
 
@@ -272,7 +339,7 @@ def sum_terms(
         for run in range(n_runs * part // n_parts, n_runs * (part + 1) // n_parts):
             first, last = nodes.runs[run], nodes.runs[run + 1]
             start, stop = pieces[first], pieces[last]
-            _read(nodes, start, stop, tables, point, at)
+            _read(nodes, start, stop, tables, slices, point, at)
             for k in range(first, last):
                 a, b = pieces[k] - start, pieces[k + 1] - start
                 total, sums[1, point, k] = _plain_sums(at.weight, at.carried, a, b)
@@ -283,7 +350,7 @@ def sum_terms(
                         by_weight[i] = factor
             if len(out.mass):
                 _plain_derivatives(at, stop - start)
-                _spread_back(nodes.weight[start:stop], tables, point, at, out, task)
+                _spread_back(nodes.weight[start:stop], tables, slices, point, at, out, task)
 
 
 @_inlined
@@ -303,8 +370,8 @@ def _add_shares(at: _Reading, start: int, stop: int, factor: float, moments: Arr
 
 @_cached
 def share_moments(
-    nodes: Layout, tables: Words, totals: Array, sums: Array, mean: Array, deviation: Array,
-    first_run: int, stop_run: int,
+    nodes: Layout, tables: Words, slices: Slices | None, totals: Array, sums: Array, mean: Array,
+    deviation: Array, first_run: int, stop_run: int,
 ) -> None:  # fmt: skip
     """The mean and the deviation, over the points, of each node's share of its group's sum.
 
@@ -317,7 +384,7 @@ def share_moments(
         start, stop = pieces[first], pieces[last]
         moments = np.zeros((2, stop - start))
         for point in range(n_points):
-            _read(nodes, start, stop, tables, point, at)
+            _read(nodes, start, stop, tables, slices, point, at)
             for k in range(first, last):
                 a, b = pieces[k] - start, pieces[k + 1] - start
                 sums[point, k] = _plain_sums(at.weight, at.carried, a, b)[0]
@@ -422,10 +489,13 @@ def _smoothed_derivatives(
 
 @_cached
 def integrate_densities(
-    nodes: Layout, tables: Words, ends: Array, rule: Array, n_bins: int, sums: Array,
-    out: Derivatives, n_parts: int, first_task: int, stop_task: int,
+    nodes: Layout, tables: Words, slices: Slices | None, ends: Array, rule: Array, n_bins: int,
+    sums: Array, out: Derivatives | None, n_parts: int, first_task: int, stop_task: int,
 ) -> None:  # fmt: skip
-    """As `sum_terms`, for `kde`. `sums` is (3, point, event), and `ends` each event's ln dL."""
+    """As `sum_terms`, for `kde`. `sums` is (3, point, event), and `ends` each event's ln dL.
+
+    Without derivatives `out` is None, since a small fit needs none and they are slow to compile.
+    """
     at, pieces, n_runs = _new_reading(nodes.longest), nodes.pieces, len(nodes.runs) - 1
     n_points, bins = sums.shape[1], np.empty(n_bins)
     for task in range(first_task, stop_task):
@@ -435,7 +505,7 @@ def integrate_densities(
         for run in range(n_runs * part // n_parts, n_runs * (part + 1) // n_parts):
             first, last = nodes.runs[run], nodes.runs[run + 1]
             start, stop = pieces[first], pieces[last]
-            _read(nodes, start, stop, tables, point, at)
+            _read(nodes, start, stop, tables, slices, point, at)
             for k in range(first, last):
                 a, b = pieces[k] - start, pieces[k + 1] - start
                 low = _look_up(redshifts, (ends[k, 0] - origin) * scale)
@@ -444,11 +514,11 @@ def integrate_densities(
                 event = at.weight[a:b], at.carried[a:b], binning, rate, rate_scale, rule, bins
                 integral, sums[1, point, k], sums[2, point, k] = _smoothed_integral(*event)
                 sums[0, point, k] = integral
-                if len(out.mass):
+                if out is not None:
                     by_weight, by_z = at.by_weight[a:b], at.by_carried[a:b]
                     if _inverse(integral):
                         _smoothed_derivatives(*event, 1 / integral, by_weight, by_z, out.rate[task])
                     else:
                         by_weight[:], by_z[:] = 0, 0
-            if len(out.mass):
-                _spread_back(nodes.weight[start:stop], tables, point, at, out, task)
+            if out is not None:
+                _spread_back(nodes.weight[start:stop], tables, slices, point, at, out, task)

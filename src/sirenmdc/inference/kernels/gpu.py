@@ -24,6 +24,7 @@ from sirenmdc.inference.likelihood.tables import (
     SHIFT,
     Axes,
     Tables,
+    bends,
     between_slices,
 )
 
@@ -138,6 +139,13 @@ def _look_up(table: Array, position: Array, *slice_index: Array) -> Array:
     return below + (position - cell) * (above - below)
 
 
+def _look_up_smoothly(table: Array, position: Array, slice_index: Array) -> Array:
+    """A look-up whose derivative in the position allows for the table's curvature."""
+    fixed = jax.lax.stop_gradient(position)
+    bend = bends(jax.lax.stop_gradient(table))[slice_index, fixed.astype(jnp.int32)]
+    return _look_up(table, position, slice_index) + (position - fixed) * bend * (fixed % 1 - 0.5)
+
+
 def _root(value: Array) -> Array:
     """The square root of the positive part, with a finite derivative."""
     return jnp.where(value > 0, jnp.sqrt(jnp.where(value > 0, value, 1)), 0)
@@ -156,11 +164,8 @@ def _mass_weight(tables: Tables, row: tuple[Array, ...]) -> tuple[Array, Array]:
     shift = _look_up(tables.distance[SHIFT], along)
     for table, log_mass in zip(tables.mass, (log_mass_1, log_mass_2), strict=True):
         position = jnp.minimum(_root((log_mass - shift) * axes.mass_scale), size - 2)
-        if n_slices == 1:
-            weight *= _look_up(table[0], position)
-        else:
-            read = partial(_look_up, table, position)
-            weight *= between_slices(n_slices, shift - axes.log_low, read)
+        read = partial(_look_up_smoothly, table, position)
+        weight *= read(0) if n_slices == 1 else between_slices(n_slices, shift - axes.log_low, read)
     return weight, along
 
 

@@ -20,7 +20,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sirenmdc.arrays import Array, Scalar, float64
+from sirenmdc.arrays import Array, Scalar, float64, namespace
 from sirenmdc.models.cosmology import Z_MAX
 from sirenmdc.models.mass import Mass
 from sirenmdc.models.population import Population
@@ -174,6 +174,21 @@ def _unit(values: Array) -> Array:
 def _in_range(values: Array) -> Array:
     """Within what a float32 holds at full precision."""
     return jnp.where(values < _FLUSH, 0, jnp.minimum(values, 1e38))
+
+
+def bends(table: Array) -> Array:
+    """The change of a table's slope across each cell, along the last axis.
+
+    A derivative that allows for it is accurate to the square of the cell's size. Of the second
+    differences at a cell's two knots this is the smaller, or zero if their signs differ, so that a
+    step does not disturb its neighbours (the minmod limiter of Roe 1986).
+    """
+    xp = namespace(table)
+    second = xp.diff(table, 2)
+    left, right = second[..., :-1], second[..., 1:]
+    limited = xp.clip(left, xp.minimum(right, 0), xp.maximum(right, 0))
+    edge = xp.zeros_like(table[..., :1])
+    return xp.concatenate([edge, limited, edge, edge], axis=-1)
 
 
 def slice_redshifts(count: int) -> Array:

@@ -83,9 +83,9 @@ def _interrupt(snakemake: subprocess.Popen) -> None:
 @contextmanager
 def _precompiling() -> Iterator[None]:
     """A core is idle during the `detector` rule, and every fit would wait for the compiler."""
-    with subprocess.Popen(
-        [sys.executable, "-m", "sirenmdc.inference.kernels.precompile"]
-    ) as process:
+    command = [sys.executable, "-P", "-m", "sirenmdc.pipeline.runtime.precompile"]
+    # On the CPU alone, so that it takes no memory on a card from the jobs.
+    with subprocess.Popen(command, env=os.environ | {"JAX_PLATFORMS": "cpu"}) as process:
         try:
             yield
         finally:

@@ -7,6 +7,7 @@ from sirenmdc.inference.likelihood.kde import KernelDensity
 from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.catalogs import Draws, Events, Injections
 from sirenmdc.models.parameters import PAPER_LIKE
+from sirenmdc.pipeline.runtime.devices import share_machine
 
 
 def precompile() -> None:
@@ -23,4 +24,5 @@ def precompile() -> None:
 
 
 if __name__ == "__main__":
+    share_machine(1)
     precompile()
