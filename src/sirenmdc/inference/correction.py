@@ -1,8 +1,8 @@
 """Correct the compressed sums to the full ones, from a few dozen calls of those.
 
 In a large catalogue the two differ by a sum of many small, smooth errors, which is nearly linear
-over the posterior. A plane is fitted to that difference and to its gradient, and is added to what
-the sampler sees. What is left is then measured at fresh draws.
+over the posterior. A plane is fitted to that difference, or in a large model to its gradient too,
+and is added to what the sampler sees. What is left is then measured at fresh draws.
 """
 
 from dataclasses import dataclass, replace
@@ -20,7 +20,9 @@ from sirenmdc.inference.target import Target
 
 MAX_RMS = 0.15
 """In ln L. Weights with this scatter would be 98% efficient."""
-N_FITTED, N_CHECKED = 16, 24
+N_CHECKED = 24
+_FITTED_VALUES, _FITTED_GRADIENTS, _MOST_FOR_VALUES = 40, 24, 16
+"""A gradient costs three values, and says as much as one for each parameter."""
 _GRADIENT_WEIGHT = 0.3
 """A gradient counts for less than a value, since it is roughened by the step at m_high."""
 _WATCHED_EVENTS = 24
@@ -42,10 +44,8 @@ class Plane:
 class CorrectedSums:
     """The compressed sums with their correction, as a stand-in for the full ones."""
 
-    def __init__(
-        self, exact: Target, compressed: Target, draws: Array, fitted_at: Array, run: Run
-    ) -> None:
-        """`draws` are of the posterior, roughly, and the plane is fitted at `fitted_at`."""
+    def __init__(self, exact: Target, compressed: Target, draws: Array, run: Run) -> None:
+        """The plane is fitted at some of the draws, which are roughly of the posterior."""
         assert isinstance(compressed.likelihood, Compressed)
         self._exact, self._compressed, self._thinned = exact, compressed, compressed.likelihood
         self._centre, self._level = draws.mean(axis=0), 0.0
@@ -53,7 +53,10 @@ class CorrectedSums:
             np.atleast_2d(np.cov(draws.T)) + 1e-14 * np.eye(draws.shape[1])
         )
         run.describe("correcting to the full sums")
-        self._seen = run.at("fitted").once(partial(self._compare, fitted_at, True))
+        by_gradients = draws.shape[1] > _MOST_FOR_VALUES
+        count = _FITTED_GRADIENTS if by_gradients else _FITTED_VALUES
+        fitted_at = run.rng().choice(draws, count, replace=False)
+        self._seen = run.at("fitted").once(partial(self._compare, fitted_at, by_gradients))
         self._correction = self._plane()
         self.target = replace(compressed, correction=self._correction)
 
@@ -115,14 +118,17 @@ class CorrectedSums:
         return np.column_stack([np.ones(len(white)), white])
 
     def _plane(self) -> Plane:
-        """Fit the differences and their gradients, wherever the full sums are not zero."""
+        """Fit the differences and any gradients, wherever the full sums are not zero."""
         usable, size = np.isfinite(self._seen["difference"]), len(self._root)
-        position, values, gradients = (
-            self._seen[name][usable] for name in ("position", "difference", "gradient")
+        design, wanted = (
+            self._design(self._seen["position"][usable]),
+            self._seen["difference"][usable],
         )
-        of_gradients = _GRADIENT_WEIGHT * np.tile(np.eye(size, size + 1, 1), (len(values), 1))
-        wanted = np.append(values, _GRADIENT_WEIGHT * gradients @ self._root)
-        level, *slope = np.linalg.lstsq(np.vstack([self._design(position), of_gradients]), wanted)[
-            0
-        ]
+        if "gradient" in self._seen:
+            of_gradients = np.tile(np.eye(size, size + 1, 1), (len(wanted), 1))
+            design = np.vstack([design, _GRADIENT_WEIGHT * of_gradients])
+            wanted = np.append(
+                wanted, _GRADIENT_WEIGHT * self._seen["gradient"][usable] @ self._root
+            )
+        level, *slope = np.linalg.lstsq(design, wanted)[0]
         return Plane(self._centre, level, np.linalg.solve(self._root.T, slope))

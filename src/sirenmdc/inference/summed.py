@@ -8,13 +8,13 @@ from sirenmdc.arrays import Array
 from sirenmdc.choices import Sampler
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.inference.checkpoints import Run
-from sirenmdc.inference.correction import N_FITTED, CorrectedSums
+from sirenmdc.inference.correction import CorrectedSums
 from sirenmdc.inference.diagnostics.record import Diagnostics
 from sirenmdc.inference.evidence import log_evidence
 from sirenmdc.inference.guards import EventGuard, check_early
 from sirenmdc.inference.likelihood.estimator import Estimator
 from sirenmdc.inference.method import Attempt, Outcome
-from sirenmdc.inference.pilot import MAX_SMALL_MODEL, landmarks
+from sirenmdc.inference.pilot import MAX_SMALL_MODEL
 from sirenmdc.inference.reweighting import (
     INEFFICIENT,
     FullSums,
@@ -46,8 +46,7 @@ class Summed:
         full, is_small_model = exact.likelihood, draws.shape[1] <= MAX_SMALL_MODEL
         target, corrected = compressed if settings.compress else exact, None
         if settings.compress and full.size > _CHEAP_TO_REWEIGHT:
-            fitted_at = landmarks(draws, exact.prior.box, run.rng("correction"), N_FITTED, 1.0)
-            corrected = CorrectedSums(exact, compressed, draws, fitted_at, run.at("correction"))
+            corrected = CorrectedSums(exact, compressed, draws, run.at("correction"))
             target = corrected.target
         sums = FullSums(exact, target.log_likelihood)
         if not corrected:

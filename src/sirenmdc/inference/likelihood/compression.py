@@ -20,8 +20,8 @@ from sirenmdc.inference.likelihood.samples import Blocks, Nodes
 from sirenmdc.inference.likelihood.tables import BATCH, SHIFT, Axes, Grid, Tables, build_tables
 from sirenmdc.threads import over_range
 
-_SAMPLES_AN_EVENT, _FEWEST_SAMPLES = 10, 7000
-_INJECTIONS_AN_EVENT, _FEWEST_INJECTIONS = 8, 14_000
+_SAMPLES_AN_EVENT, _FEWEST_SAMPLES = 11, 7000
+_INJECTIONS_AN_EVENT, _FEWEST_INJECTIONS = 10, 14_000
 _MASS_KNOTS, _DISTANCE_KNOTS = 512, 192
 _ABRIDGED_SAMPLES, _ABRIDGED_INJECTIONS = 160, 60
 """For each event."""
