@@ -26,7 +26,7 @@ METHODS: dict[str, Method] = {
 }
 _FINENESS = (1, 2.5, 8, 32)
 """The size of each attempt's compression, as a multiple of the first's."""
-_LANDMARKS = (24, 48)
+_LANDMARKS = (22, 46)
 _COSTLY = 2e7
 """Past so many samples and injections, the sums are compressed around the fewer landmarks."""
 

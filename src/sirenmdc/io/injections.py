@@ -61,7 +61,10 @@ def read_injections(path: Path, snr_cut: float) -> Injections:
             f"the events' S/N cut, {snr_cut:g}, is below the floor of {path}, {floor:g}; "
             "raise the cut, or make injections with a lower floor"
         )
-    kept = [np.stack(found)[:, snr > snr_cut] for found, snr in injection_blocks(path)]
-    if not any(block.size for block in kept):
+    kept = []
+    for found, snr in injection_blocks(path):
+        rows = np.flatnonzero(snr > snr_cut)
+        kept.append(Draws(*(column[rows] for column in found)))
+    if not any(len(block.log_density) for block in kept):
         raise NoneFoundError(f"{path}: no injection passes S/N {snr_cut:g}; raise injections.count")
-    return Injections(Draws(*np.ascontiguousarray(np.concatenate(kept, axis=1))), total, time)
+    return Injections(Draws(*map(np.concatenate, zip(*kept, strict=True))), total, time)

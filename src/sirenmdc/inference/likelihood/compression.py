@@ -18,6 +18,7 @@ from sirenmdc.inference.likelihood.estimator import Estimator, effective_injecti
 from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.inference.likelihood.samples import Blocks, Nodes
 from sirenmdc.inference.likelihood.tables import BATCH, SHIFT, Axes, Grid, Tables, build_tables
+from sirenmdc.models.registry import Model
 from sirenmdc.threads import over_range
 
 _SAMPLES_AN_EVENT, _FEWEST_SAMPLES = 11, 7000
@@ -97,7 +98,7 @@ def compress(
     grid = full.grid._replace(
         mass_knots=finer * _MASS_KNOTS, distance_knots=finer * _DISTANCE_KNOTS, in_redshift=False
     )
-    tables = tables_of(points, grid)
+    tables = tables_of(with_wider_steps(points, grid.model), grid)
     each = fineness * max(_SAMPLES_AN_EVENT, _FEWEST_SAMPLES / len(events))
     nodes, chances, totals = zip(
         *(thin(block, tables, each * block.n_groups, rng) for block in full.events.subsets(events)),
@@ -112,6 +113,23 @@ def compress(
     typical = np.median(per_found, axis=0) + 0.01 * per_found.mean(axis=0)
     compressed.floor = _FLOOR / max(fineness, 1) ** 2 * typical + 1e-200
     return compressed
+
+
+def with_wider_steps(points: Array, model: Model) -> Array:
+    """The points, and two more whose m_high lies beyond all of theirs on either side.
+
+    Where the points agree that a node is outside the step, or inside, it is hardly ever picked.
+    The sums would then be wrong as soon as a sampler moved the step past it.
+    """
+    if "m_high" not in model.names:
+        return points
+    column = model.names.index("m_high")
+    ends = points[[points[:, column].argmin(), points[:, column].argmax()]]
+    factor = np.clip(np.sqrt(ends[1, column] / ends[0, column]), 1.04, 1.15)
+    ends[:, column] = np.clip(
+        ends[:, column] * [1 / factor, factor], *model.parameters["m_high"].valid
+    )
+    return np.vstack([points, ends])
 
 
 def tables_of(points: Array, grid: Grid) -> Tables:

@@ -28,6 +28,7 @@ from sirenmdc.io.injections import NoneFoundError, read_injections
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.registry import STANDARD, Model
 from sirenmdc.pipeline.runtime.devices import device, peak_gb
+from sirenmdc.threads import spread
 
 
 @contextmanager
@@ -47,7 +48,7 @@ def fit_files(
     find their posterior once among them.
     """
     files = {"events": events_file, "injections": injections_file}
-    inputs = {name: sha256(existing(path)) for name, path in files.items()}
+    inputs = dict(zip(files, spread(sha256, map(existing, files.values())), strict=True))
     plain = settings.plain()
     key = _key(inputs, plain)
     of_search = [plain.get(name) for name in ("priors", "seed", "model")]
