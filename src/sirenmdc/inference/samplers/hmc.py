@@ -1,36 +1,55 @@
-"""Hamiltonian Monte Carlo (Neal 2011), by BlackJAX, on the kernels' own gradient.
+"""Hamiltonian Monte Carlo (Neal 2011), on the kernels' own gradient.
 
 The chains move in the probits of the position, and all take the same number of leapfrog steps, so
 that one batch of tables serves them. That number varies from draw to draw, so that no orbit comes
 back to its start. The mass matrix is the one that minimises the Fisher divergence from a unit
 Gaussian, as in nutpie: the geometric mean of the draws' covariance and of the inverse covariance of
 their gradients.
+
+The leapfrog steps are taken in NumPy. A compiled sampler would have to call back for the tables,
+and JAX deadlocks when one of its programs waits for another with no thread to spare.
 """
 
 from collections.abc import Callable
-from functools import partial
+from typing import NamedTuple, Protocol
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from blackjax.mcmc import hmc
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import Run, State
-from sirenmdc.inference.likelihood.callback import as_jax_function
 from sirenmdc.inference.likelihood.tables import BATCH
 from sirenmdc.inference.samplers.markov import Hamiltonian
-from sirenmdc.inference.samplers.transport import Box
 
 WithGradient = Callable[[Array], tuple[Array, Array]]
 N_CHAINS = BATCH
 _ACCEPTANCE = 0.78
 _TURN, _LONGEST_TURN = 1.4, 5.0
 """The mean length of a trajectory, in deviations of the widest coordinate."""
+_CURVED_WARM_UP, _LONGEST_CURVED_TURN = (10, 20, 25, 12), 10.0
+_SLOWEST_CORRELATION = 0.45
+"""Of one draw with the next, in the slowest coordinate of a curved posterior."""
 _MAX_LEAPFROGS = 96
+_DIVERGENCE = 1000.0
+"""The rise in energy past which a trajectory has diverged, as in Stan."""
 _PRIOR_DRAWS = 5
 """The last mass matrix counts for so many draws in the next."""
 _GOLDEN = (5**0.5 - 1) / 2
+
+
+class Chart(Protocol):
+    """Coordinates without bounds, such as a `Box` has in its probits."""
+
+    def probit(self, position: Array) -> Array: ...
+
+    def position(self, probit: Array) -> Array: ...
+
+
+class Points(NamedTuple):
+    """Where each chain stands."""
+
+    probit: Array
+    log_density: Array
+    gradient: Array  # in the white coordinates
 
 
 class Hmc(Hamiltonian):
@@ -39,23 +58,28 @@ class Hmc(Hamiltonian):
     block, min_steps, max_steps = 10, 60, 6000
 
     def __init__(
-        self, starts: Array, covariance: Array, in_probits: WithGradient, box: Box,
-        warm_up: tuple[int, ...], run: Run,
+        self, starts: Array, covariance: Array, in_probits: WithGradient, box: Chart,
+        warm_up: tuple[int, ...], run: Run, paces: Array | None = None,
     ) -> None:  # fmt: skip
         """`starts` are probits, one for each chain, and `covariance` is a guess at theirs.
 
-        `warm_up` has the number of draws in each round of adaptation.
+        `warm_up` has the number of draws in each round of adaptation. A posterior that is far
+        from Gaussian gives `paces`: for each coordinate, the share of its usual speed at which it
+        may move. The trajectories are then lengthened until the slowest coordinate mixes.
         """
         super().__init__(run)
         self._starts, self._covariance, self._warm_up = starts, covariance, warm_up
-        self._in_probits, self._box = in_probits, box
-        self._in_white: WithGradient = in_probits
-        self._error: BaseException | None = None
-        log_density = as_jax_function(lambda white: self._guarded(white)[0], self._guarded)
-        self._transition = jax.jit(partial(_transition, log_density))
+        self._in_probits, self._box, self._paces = in_probits, box, paces
 
     @classmethod
-    def among(cls, draws: Array, in_probits: WithGradient, box: Box, run: Run) -> "Hmc":
+    def among(
+        cls,
+        draws: Array,
+        in_probits: WithGradient,
+        box: Chart,
+        run: Run,
+        paces: Array | None = None,
+    ) -> "Hmc":
         """Chains that start among rough draws of the posterior, and take their scales from them."""
         size, rng = draws.shape[1], run.rng("starts")
 
@@ -68,16 +92,18 @@ class Hmc(Hamiltonian):
         root = run.at("scales").once(scales)["root"]
         starts = box.probit(rng.choice(draws, N_CHAINS, replace=False))
         warm_up = (12, 8) if size < 25 else (4 * int(size**0.5), size, 15)
-        return cls(starts, root @ root.T, in_probits, box, warm_up, run)
+        warm_up = warm_up if paces is None else _CURVED_WARM_UP
+        return cls(starts, root @ root.T, in_probits, box, warm_up, run, paces)
 
     def start(self, rng: np.random.Generator) -> State:
         def adapt(state: State, rng: np.random.Generator) -> State:
             self.run.describe(f"warming up, with steps of {state['step']:.2f}")
             state, probits, gradients = self._move(state, self._warm_up[state["rounds"]], rng, True)
             self.run.note_draws(self._box.position(probits))
-            if (rounds := state["rounds"] + 1) == len(self._warm_up):
-                return state | {"rounds": rounds}
-            return state | {"rounds": rounds} | _mass_matrix(state["root"], probits, gradients)
+            turn = {} if self._paces is None else {"turn": _longer_turn(state["turn"], probits)}
+            if (rounds := state["rounds"] + 1) < len(self._warm_up):
+                state = state | _mass_matrix(state["root"], probits, gradients)
+            return state | {"rounds": rounds} | turn
 
         size = self._starts.shape[1]
         first = {
@@ -100,63 +126,69 @@ class Hmc(Hamiltonian):
         self, state: State, count: int, rng: np.random.Generator, is_adapting: bool
     ) -> tuple[State, Array, Array]:
         """The new state; and the probits and white gradients, as (chain, draw, coordinate)."""
-        origin, root, began = state["probit"], state["root"], self.run.seconds
-        level, gradient = self._in_probits(origin)
-
-        # Each chain counts from where it stands, so that single precision is enough for JAX.
-        def in_white(white: Array) -> tuple[Array, Array]:
-            values, slopes = self._in_probits(origin + white @ root.T)
-            return values - level, slopes @ root
-
-        self._in_white = in_white
-        zeros = np.zeros(origin.shape, np.float32)
-        chains = hmc.HMCState(zeros, zeros[:, 0], (gradient @ root).astype(np.float32))
+        slowing, began = _slowing(state["root"], self._paces), self.run.seconds
+        root = state["root"] @ slowing
+        chains = self._at(state["probit"], root)
         step, divergent, leapfrogs, phase, visited = float(state["step"]), 0, 0, rng.random(), []
         for index in range(count):
             length = state["turn"] * (0.4 + 1.2 * ((phase + index * _GOLDEN) % 1))
             n_steps = int(np.clip(length / step + rng.random(), 1, _MAX_LEAPFROGS))
-            steps = (step * rng.uniform(0.6, 1.3, N_CHAINS)).astype(np.float32)
-            seed = rng.integers(2**32, size=(N_CHAINS, 2), dtype=np.uint32)
-            chains, acceptance, is_divergent = jax.device_get(
-                self._transition(seed, chains, steps, np.int32(n_steps))
-            )
-            if self._error:
-                raise self._error
-            visited.append(chains)
-            divergent, leapfrogs = divergent + is_divergent.sum(), leapfrogs + n_steps * N_CHAINS
+            steps = step * rng.uniform(0.6, 1.3, (N_CHAINS, 1))
+            ends, rise = self._trajectories(chains, root, steps, n_steps, rng)
+            acceptance = np.exp(-np.maximum(rise, 0))
+            stays = rng.random(N_CHAINS) >= acceptance
+            for new, old in zip(ends, chains, strict=True):
+                new[stays] = old[stays]
+            visited.append(chains := ends)
+            divergent += np.sum(rise > _DIVERGENCE)
+            leapfrogs += n_steps * N_CHAINS
             if is_adapting:
                 step *= np.exp(1.5 * (acceptance.mean() - _ACCEPTANCE) / np.sqrt(1 + index))
 
-        probits = np.stack([origin + one.position @ root.T for one in visited], axis=1)
+        probits, _, gradients = (np.stack(field, axis=1) for field in zip(*visited, strict=True))
+        gradients = gradients @ np.linalg.inv(slowing)
         work = self.counted(state, N_CHAINS * count, divergent, leapfrogs, self.run.seconds - began)
-        gradients = np.stack([one.logdensity_grad for one in visited], axis=1)
         return state | work | {"probit": probits[:, -1], "step": step}, probits, gradients
 
-    def _guarded(self, white: Array) -> tuple[Array, Array]:
-        """An interrupt or an error is held until JAX has returned, which would hide its kind."""
-        try:
-            if not self._error:
-                return self._in_white(np.nan_to_num(white, posinf=0, neginf=0))
-        except BaseException as error:
-            self._error = error
-        return np.zeros(len(white)), np.zeros(white.shape)
+    def _at(self, probit: Array, root: Array) -> Points:
+        log_density, gradient = self._in_probits(probit)
+        return Points(probit, log_density, gradient @ root)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _trajectories(
+        self, starts: Points, root: Array, steps: Array, n_steps: int, rng: np.random.Generator
+    ) -> tuple[Points, Array]:
+        """Where each chain's leapfrog steps end, from a new momentum, and the rise in energy."""
+        momentum, ends = rng.standard_normal(starts.probit.shape), starts
+        energy = np.sum(momentum**2, axis=1) / 2 - starts.log_density
+        for _ in range(n_steps):
+            momentum += steps / 2 * ends.gradient
+            probit = ends.probit + (steps * momentum) @ root.T
+            ends = self._at(np.nan_to_num(probit, posinf=0, neginf=0), root)
+            momentum += steps / 2 * ends.gradient
+        rise = np.sum(momentum**2, axis=1) / 2 - ends.log_density - energy
+        return ends, np.where(np.isnan(rise), np.inf, rise)
 
 
-def _transition(
-    log_density: Callable, seeds: Array, chains: hmc.HMCState, steps: Array, n_steps: int
-) -> tuple[hmc.HMCState, Array, Array]:
-    def of_chain(
-        seed: Array, chain: hmc.HMCState, step: Array
-    ) -> tuple[hmc.HMCState, Array, Array]:
-        key, unit = (
-            jax.random.wrap_key_data(seed, impl="threefry2x32"),
-            jnp.ones_like(chain.position),
-        )
-        chain, info = hmc.build_kernel()(key, chain, log_density, step, unit, n_steps)
-        return chain, info.acceptance_rate, info.is_divergent
+def _slowing(root: Array, paces: Array | None) -> Array:
+    """The matrix that shrinks the white direction in which each slowed coordinate changes."""
+    slowing = np.eye(len(root))
+    for axis in () if paces is None else np.flatnonzero(paces < 1):
+        direction = root[axis] @ slowing
+        along = np.outer(direction, direction) / (direction @ direction)
+        slowing -= (1 - paces[axis]) * slowing @ along
+    return slowing
 
-    with jax.enable_x64(False):
-        return jax.vmap(of_chain)(seeds, chains, steps)
+
+def _longer_turn(turn: float, probits: Array) -> float:
+    """The next length of trajectory, from (chain, draw, coordinate) draws with this one.
+
+    A short trajectory's squared jump grows as the square of its length.
+    """
+    squared_jumps = np.mean(np.diff(probits, axis=1) ** 2, axis=(0, 1))
+    slowest = np.min(squared_jumps / (2 * probits.var(axis=(0, 1)) + 1e-300))
+    factor = np.clip(np.sqrt((1 - _SLOWEST_CORRELATION) / (slowest + 1e-9)), 0.7, 1.6)
+    return float(np.clip(turn * factor, _TURN, _LONGEST_CURVED_TURN))
 
 
 def _mass_matrix(root: Array, probits: Array, white_gradients: Array) -> State:
@@ -165,7 +197,7 @@ def _mass_matrix(root: Array, probits: Array, white_gradients: Array) -> State:
     spread, stiffness = (
         (len(x) * np.atleast_2d(np.cov(x.T)) + _PRIOR_DRAWS * np.eye(len(root)))
         / (len(x) + _PRIOR_DRAWS)
-        for x in (np.linalg.solve(root, draws.T).T, gradients.astype(float))
+        for x in (np.linalg.solve(root, draws.T).T, gradients)
     )
     # The solution M of M stiffness M = spread.
     lower = np.linalg.cholesky(stiffness)
