@@ -62,7 +62,11 @@ def _unblinded(
 def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
     preset: Annotated[
-        str, Option(metavar="NAME", help="demo, paper, paper-recipe, et-year or calibration.")
+        str,
+        Option(
+            metavar="NAME",
+            help="demo, paper, paper-recipe, et-year, calibration or calibration-spline.",
+        ),
     ] = "paper",
 ) -> None:
     """Write DIR/config.yaml, with comments."""

@@ -139,8 +139,6 @@ class FitSettings(NamedTuple):
         return settings
 
     def check_installed(self) -> None:
-        for one in self.model.smoothness(self.priors):
-            raise UserError(f"no sampler takes a smoothness prior yet; give priors.{one.name}")
         if self.sampler == Sampler.POCOMC and not find_spec("pocomc"):
             raise UserError(
                 "the pocomc sampler needs an extra; install sirenmdc[pocomc] "

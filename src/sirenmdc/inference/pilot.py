@@ -15,12 +15,13 @@ from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.likelihood.compression import abridge, compress
 from sirenmdc.inference.likelihood.estimator import Estimator
-from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.samplers.markov import r_hat
+from sirenmdc.inference.prior import HeldScales, Prior
+from sirenmdc.inference.samplers.markov import Markov, r_hat
 from sirenmdc.inference.samplers.smc import temper
 from sirenmdc.inference.samplers.transport import Box
 from sirenmdc.inference.search import Modes, find_modes
 from sirenmdc.inference.target import Target
+from sirenmdc.inference.whitening import Whitened
 
 MAX_SMALL_MODEL = 20
 """Up to so many parameters a mixture can follow the posterior, and gradients are not needed."""
@@ -31,6 +32,11 @@ _FLATTENING = 3
 _WARM_UP, _LONGER_WARM_UP, _PILOT_STEPS = (8, 12), (10, 15, 30, 60, 20), 40
 _SEPARATE_R_HAT = 1.3
 _LANDMARKS, _WIDENING = 32, 1.4
+_HELD_QUANTILE = 0.7
+"""The search holds each smoothness scale high in its prior, so that features are free to grow."""
+_NARROWING = 0.4
+"""Far from its mode a flexible model is nothing like a Gaussian, so its chains start near it."""
+_SMOOTH_WARM_UPS = (6, 8), (8, 16, 6)
 
 
 class Pilot(NamedTuple):
@@ -62,6 +68,8 @@ def landmarks(
 
 def _pilot(full: Estimator, prior: Prior, run: Run) -> State:
     rough, box = abridge(full), prior.box
+    if prior.smoothness:
+        return {"draws": _smooth_draws(rough, prior, run), "suits_hmc": True}
     modes = Modes(**run.at("modes").once(lambda _: find_modes(rough, prior, run)._asdict()))
     rng = run.rng("compression")
     around = prior.points(landmarks(box.position(modes.draw(256, rng)), box, rng, _LANDMARKS))
@@ -86,11 +94,54 @@ def _chains(modes: Modes, target: Target, is_small_model: bool, run: Run) -> Arr
     )
     warm_up = _WARM_UP if is_small_model else _LONGER_WARM_UP
     sampler = Hmc(starts, covariance, target.in_probits, target.prior.box, warm_up, run)
-    steps = max(_PILOT_STEPS, starts.shape[1])
-    state = run.iterate(
+    return _history(sampler, max(_PILOT_STEPS, starts.shape[1]))
+
+
+def _history(sampler: Markov, steps: int) -> Array:
+    state = sampler.run.iterate(
         sampler.start, sampler.advance, lambda now: now["history"].shape[1] >= steps
     )
     return state["history"]
+
+
+def _smooth_draws(rough: Estimator, prior: Prior, run: Run) -> Array:
+    """The pilot of a model with a smoothness prior.
+
+    The search holds the scales fixed. They are then drawn from their marginal in the Gaussian
+    about the best mode, and short chains go on from there. The sums are compressed, and the
+    coordinates whitened, once more about those chains before they run again.
+    """
+    from sirenmdc.inference.samplers.hmc import N_CHAINS, Hmc
+
+    held, size = HeldScales(prior, _HELD_QUANTILE), len(prior.sampled)
+    modes = Modes(**run.at("modes").once(lambda _: find_modes(rough, held, run)._asdict()))
+
+    def near(modes: Modes, count: int, width: float) -> Array:
+        narrowed = modes._replace(information=modes.information / width**2)
+        probit = narrowed.draw(count, run.rng("near", count), _FLATTENING)
+        return prior.positions(held.points(held.box.position(probit)))
+
+    draws = near(modes, 256, 1)
+    for index, warm_up in enumerate(_SMOOTH_WARM_UPS):
+        here, rng = run.at("chains", index), run.rng("compression", index)
+        around = prior.points(landmarks(draws, prior.box, rng, _LANDMARKS))
+        target = Target(prior, compress(rough, around, 1, rng), run)
+        run.note_draws(draws, partial(target.points, rng=run.rng("partial")))
+        if index == 0:
+            draws = near(modes.take(np.arange(1)), 8 * size, _NARROWING)
+        whitened = Whitened.among(draws, target, here.at("whitening"))
+        if index == 0:
+            starts = near(modes, N_CHAINS, _NARROWING)
+            starts, covariance = whitened.with_likely_scales(starts, rng)
+        else:
+            white = whitened.probit(draws)
+            starts = white.reshape(N_CHAINS, -1, size)[:, -1]
+            covariance = np.diag(white.var(axis=0) + 1e-6)
+        sampler = Hmc(
+            starts, covariance, whitened.log_density, whitened, warm_up, here, whitened.paces(draws)
+        )
+        draws = np.vstack(_history(sampler, max(_PILOT_STEPS, size) * (index + 1) // 2))
+    return draws
 
 
 def _particles(modes: Modes, target: Target, run: Run) -> Array:

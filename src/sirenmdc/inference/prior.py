@@ -3,6 +3,7 @@
 Each free parameter but R0 is sampled as its *position*, ln(value - origin). A change of cosmology
 rescales the masses and 1 + z, so the posterior's ridges are nearly straight in those coordinates.
 R0 only scales the rate, so it is integrated out of the posterior, and drawn afterwards.
+The elements of a smooth vector have their smoothness prior in place of their own uniform ones.
 """
 
 from collections.abc import Mapping
@@ -10,15 +11,18 @@ from math import lgamma
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from sirenmdc.arrays import Array, gauss_legendre, namespace, running_integral
 from sirenmdc.inference.likelihood.estimator import Estimate
 from sirenmdc.inference.samplers.transport import Box
 from sirenmdc.models.marginal import Marginal
 from sirenmdc.models.registry import STANDARD, Model
+from sirenmdc.models.smoothness import Smoothness
 
 _NODES, _WEIGHTS = gauss_legendre(48)
 _GRID = np.linspace(0, 1, 1024)
+_MUTING = 0.3
 
 
 class RatePrior(NamedTuple):
@@ -110,12 +114,19 @@ class Prior:
         self._low, self._high, self._mean, self._sigma = np.array(self._marginals).T
         self._origin = self._origins[self.sampled]
         self._log_norm = sum(marginal.log_norm for marginal in self._marginals)
+        self.model, self.marginals, self.smoothness = model, marginals, model.smoothness(marginals)
+        for one in self.smoothness:
+            self._log_norm -= sum(marginals[names[i]].log_norm for i in one.columns)
         self._fixed = np.append([marginals[name].low for name in names[:-1]] * ~self.free[:-1], 1)
         self.box = Box(np.log(self._low - self._origin), np.log(self._high - self._origin))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         values = [marginal.quantile(rng.random(count)) for marginal in self._marginals]
-        return np.log(np.column_stack(values) - self._origin)
+        rows = np.tile(self._fixed, (count, 1))
+        rows[:, self.sampled] = np.column_stack(values)
+        for one in self.smoothness:
+            rows[:, one.columns] = one.draw(rows, rng)
+        return self.positions(rows)
 
     def log_density(self, position: Array) -> Array:
         inside = self.box.holds(position)
@@ -123,15 +134,27 @@ class Prior:
 
     def log_density_inside(self, position: Array) -> Array:
         offset = (self._values(position) - self._mean) / self._sigma
-        return (position - offset**2 / 2).sum(axis=1) - self._log_norm
+        smooth = sum(one.log_density(self.points(position)) for one in self.smoothness)
+        return (position - offset**2 / 2).sum(axis=1) - self._log_norm + smooth
 
     def gradient(self, position: Array) -> Array:
         """The gradient of the log density inside the prior."""
-        return 1 - (self._values(position) - self._mean) / self._sigma**2 * np.exp(position)
+        slope = (self._mean - self._values(position)) / self._sigma**2
+        for one in self.smoothness:
+            slope += one.gradient(self.points(position))[:, self.sampled]
+        return 1 + slope * np.exp(position)
 
     def information(self, position: Array) -> Array:
-        """The curvature that the prior adds to the likelihood's, at one position."""
-        return np.diag((np.exp(position) / self._sigma) ** 2)
+        """The curvature that the prior adds to the likelihood's, at one position.
+
+        A smoothness prior adds that of its elements, with the scale held where it is.
+        """
+        curvature = np.diag(self._sigma**-2)
+        for one in self.smoothness:
+            axes = np.searchsorted(self.sampled, one.columns)
+            log_scale = self.points(position[None])[0, one.scale_column]
+            curvature[np.ix_(axes, axes)] = one.precision * np.exp(-2 * log_scale)
+        return curvature * np.outer(np.exp(position), np.exp(position))
 
     def points(self, position: Array) -> Array:
         """Hyperparameters at R0 = 1, for rows of sampler coordinates inside the prior."""
@@ -139,7 +162,7 @@ class Prior:
 
     def positions(self, points: Array) -> Array:
         """The inverse of `points`."""
-        return np.log(points[:, self.sampled] - self._origin)
+        return np.log(np.clip(points[:, self.sampled], self._low, self._high) - self._origin)
 
     def position_gradient(self, position: Array, gradient: Array) -> Array:
         """From a gradient in the hyperparameters to the gradient in the position."""
@@ -155,3 +178,48 @@ class Prior:
     def _values(self, position: Array) -> Array:
         xp = namespace(position)
         return xp.clip(self._origin + xp.exp(position), self._low, self._high)
+
+
+class HeldScales(Prior):
+    """A prior for the search, in which the scale of each smooth vector is held fixed.
+
+    A mode in the scale and the elements together would lie at the smallest scale, whatever the
+    data. Each element is replaced by the quantile of its unit Gaussian number u, which is uniform
+    from 0 to 1. Its probit is then u, to which the search's steps are suited as to any probit.
+    """
+
+    def __init__(self, prior: Prior, quantile: float) -> None:
+        """Each scale is held at this quantile of its own prior."""
+        marginals, model, self._vectors = prior.marginals, prior.model, prior.smoothness
+        held = dict(marginals)
+        for one in self._vectors:
+            name = model.names[one.scale_column]
+            log_scale = float(marginals[name].quantile(np.array(quantile)))
+            held[name] = Marginal(log_scale, log_scale)
+            held |= {model.names[column]: Marginal(0.0, 1.0) for column in one.columns}
+        super().__init__(held, model)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Draws with muted vectors, since a climb would take chance bumps for the data's own."""
+        rows = super().points(super().draw(count, rng))
+        for one in self._vectors:
+            rows[:, one.columns] = 0.5 + _MUTING * (rows[:, one.columns] - 0.5)
+        return super().positions(rows)
+
+    def points(self, position: Array) -> Array:
+        rows = super().points(position)
+        for one in self._vectors:
+            rows[:, one.columns] = one.colour(_white(rows, one), rows[:, one.scale_column])
+        return rows
+
+    def position_gradient(self, position: Array, gradient: Array) -> Array:
+        rows, gradient = super().points(position), gradient.copy()
+        for one in self._vectors:
+            stretch = np.exp(rows[:, [one.scale_column]] + _white(rows, one) ** 2 / 2)
+            gradient[:, one.columns] = gradient[:, one.columns] @ one.root * stretch
+            gradient[:, one.columns] *= np.sqrt(2 * np.pi)
+        return super().position_gradient(position, gradient)
+
+
+def _white(quantiles: Array, vector: Smoothness) -> Array:
+    return ndtri(np.clip(quantiles[:, vector.columns], 1e-12, 1 - 1e-12))

@@ -140,17 +140,21 @@ def _climb(starts: Array, target: Target) -> Modes:
 
 def _information(mode: Modes, target: Target) -> Array:
     """The information at one mode's centre: the events', the prior's and the probits' own."""
-    prior, n_events = target.prior, target.likelihood.n_events
+    prior = target.prior
     steps = np.clip(0.5 / np.sqrt(np.diag(mode.information)), 1e-4, 0.1)
     position = prior.box.position(mode.centre + np.vstack([0 * steps, np.diag(steps)]))
-    sums = target.evaluate(position).at_unit_rate
-    count = sums.estimate.n_expected
-    mean, variance = (moment[0] for moment in prior.rate.moments(count[:1], n_events))
-    curvature = np.clip(mean * count[0] - variance * count[0] ** 2, 0, 3 * n_events)
-    of_events = Scores.from_steps(sums.event_terms, count, steps).information(curvature)
     stretch = prior.box.stretch(mode.centre)
     of_prior = np.outer(stretch, stretch) * prior.information(position[0])
-    return of_events + of_prior + np.eye(len(steps))
+    return events_information(target, position, steps) + of_prior + np.eye(len(steps))
+
+
+def events_information(target: Target, position: Array, steps: Array) -> Array:
+    """The events' information at the first position. Each of the rest is one of the steps away."""
+    sums, n_events = target.evaluate(position).at_unit_rate, target.likelihood.n_events
+    count = sums.estimate.n_expected
+    mean, variance = (moment[0] for moment in target.prior.rate.moments(count[:1], n_events))
+    curvature = np.clip(mean * count[0] - variance * count[0] ** 2, 0, 3 * n_events)
+    return Scores.from_steps(sums.event_terms, count, steps).information(curvature)
 
 
 def _distinct(modes: Modes) -> Array:

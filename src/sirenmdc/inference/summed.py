@@ -26,6 +26,7 @@ from sirenmdc.inference.reweighting import (
 from sirenmdc.inference.samplers import Sample
 from sirenmdc.inference.samplers.markov import NotConvergedError
 from sirenmdc.inference.target import Target, TooRoughError
+from sirenmdc.inference.whitening import Whitened
 
 _CHEAP_TO_REWEIGHT, _AFFORDABLE = 3e6, 2e7
 """Numbers of samples and injections. Past the first a correction is tried before every draw is
@@ -112,6 +113,9 @@ def _sampler(name: Sampler, draws: Array, target: Target, run: Run, *, is_patien
     if name == Sampler.HMC:
         from sirenmdc.inference.samplers.hmc import Hmc
 
+        if target.prior.smoothness:
+            whitened = Whitened.among(draws, target, run.at("whitening"))
+            return Hmc.among(draws, whitened.log_density, whitened, run, whitened.paces(draws))
         sampler = Hmc.among(draws, target.in_probits, box, run)
         sampler.max_steps = sampler.max_steps if is_patient else _PATIENCE_WITH_HMC
         return sampler

@@ -64,13 +64,15 @@ def smooth_vector(
     *,
     drawn: Range | None = None,
     mean: Array = 0.0,
+    mass_slopes: Array | Callable[[Any], Array] = None,
     symbol: str = "",
 ) -> Any:
     """Declare a vector with the Gaussian prior N(mean, scale^2 covariance), and its scale.
 
     The logarithm of the scale is a hyperparameter too. Its prior is uniform in `log_scale`, and its
     secret draw in `drawn`. `covariance` is a matrix, such as `Spline.covariance` gives, or a
-    function of the class that returns one.
+    function of the class that returns one. So is `mass_slopes`, which is `Spline.slopes()` if the
+    vector is of a spline in ln m. It changes no posterior, and makes fits several times as fast.
     """
     valid = log_scale[0] - _SCALE_MARGINS[0], log_scale[1] + _SCALE_MARGINS[1]
     scale = _described(log_scale, valid, drawn, None, symbol and rf"\ln s_{{{symbol}}}", "")
@@ -85,7 +87,10 @@ def smooth_vector(
         reach = np.max(np.abs(mean)) + _DEVIATIONS * np.exp(valid[1]) * matrix.max() ** 0.5
         bound = float(np.ceil(reach))
         element = _described((-bound, bound), None, None, None, symbol, "")
-        return Vector(name, size, element, scale, mean + np.zeros(size), root)
+        slopes = mass_slopes(owner) if callable(mass_slopes) else mass_slopes
+        if slopes is not None and np.shape(slopes) != matrix.shape:
+            raise ValueError(f"the mass_slopes of {name} must have the shape of its covariance")
+        return Vector(name, size, element, scale, mean + np.zeros(size), root, slopes)
 
     return field(metadata={"vector": build})
 

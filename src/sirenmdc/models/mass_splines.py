@@ -29,7 +29,11 @@ class SplineMass(SmoothedMass):
 
     alpha: Scalar
     mass_knot: Array = smooth_vector(
-        lambda cls: cls.spline().covariance(length=0.5), (-2.0, 1.5), drawn=(-0.7, 0.0), symbol="f"
+        lambda cls: cls.spline().covariance(length=0.5),
+        (-2.0, 1.5),
+        drawn=(-0.7, 0.0),
+        mass_slopes=lambda cls: cls.spline().slopes(),
+        symbol="f",
     )
 
     @classmethod

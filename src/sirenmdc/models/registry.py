@@ -115,7 +115,12 @@ class Model(NamedTuple):
         """
         return tuple(
             Smoothness(
-                name, self.columns(name), self.names.index(one.scale_name), one.mean, one.root
+                name,
+                self.columns(name),
+                self.names.index(one.scale_name),
+                one.mean,
+                one.root,
+                one.mass_slopes,
             )
             for name, one in self.vectors.items()
             if one.log_scale

@@ -20,6 +20,7 @@ class Smoothness(NamedTuple):
     scale_column: int  # of the logarithm of the scale
     mean: Array
     root: Array  # the lower Cholesky factor of the covariance at unit scale
+    mass_slopes: Array = None  # `Spline.slopes`, if the vector is of a spline in ln m
 
     @property
     def precision(self) -> Array:
@@ -43,6 +44,14 @@ class Smoothness(NamedTuple):
         log_determinant = size * rows[..., self.scale_column] + np.log(np.diag(self.root)).sum()
         squares = (self.whiten(rows) ** 2).sum(axis=-1)
         return -(squares + size * np.log(2 * np.pi)) / 2 - log_determinant
+
+    def gradient(self, rows: Array) -> Array:
+        """The gradient of `log_density` in every hyperparameter of some NumPy rows."""
+        white, gradient = self.whiten(rows), np.zeros(rows.shape)
+        scale = np.exp(rows[..., self.scale_column, None])
+        gradient[..., self.columns] = -white @ np.linalg.inv(self.root) / scale
+        gradient[..., self.scale_column] = (white**2).sum(axis=-1) - len(self.columns)
+        return gradient
 
     def draw(self, rows: Array, rng: np.random.Generator) -> Array:
         """New elements for each row, at that row's scale."""

@@ -61,6 +61,21 @@ class Spline:
         differences = identity[self._is_free] - identity[~self._is_free].sum(axis=0)
         return differences @ ((1 + r) * np.exp(-r)) @ differences.T
 
+    def slopes(self) -> Array:
+        """The matrix D for which exp(d D) slides a spline's features towards lower x by d.
+
+        D turns the values into those of the spline that is nearest to their slope. The slide fades
+        to nothing over the outer quarters of the span, since the ends cannot move.
+        """
+        edges = np.interp(
+            np.arange(0, len(self.knots) - 0.9, 1 / 8), *zip(*enumerate(self.knots), strict=True)
+        )
+        middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)[:, None]
+        inset = np.minimum(middles - edges[0], edges[-1] - middles) / np.ptp(edges)
+        fading = np.sin(2 * np.pi * np.minimum(inset, 1 / 4))[:, None]
+        slopes = fading * np.diff(self.basis(edges), axis=0) / widths
+        return np.linalg.lstsq(self.basis(middles) * widths**0.5, slopes * widths**0.5)[0]
+
     @cached_property
     def _polynomials(self) -> Array:
         """(cell, power, value): turns the values into each cell's cubic, highest power first."""

@@ -16,7 +16,7 @@ MAX_SIZE = 1000
 
 
 class Vector(NamedTuple):
-    """A vector of hyperparameters. The last three fields are None without a smoothness prior."""
+    """A vector of hyperparameters. The last four fields are None without a smoothness prior."""
 
     name: str
     size: int
@@ -24,6 +24,7 @@ class Vector(NamedTuple):
     log_scale: Parameter | None = None
     mean: Array = None  # (size,)
     root: Array = None  # (size, size): the lower Cholesky factor of the covariance at unit scale
+    mass_slopes: Array = None  # `Spline.slopes`, if the vector is of a spline in ln m
 
     @property
     def elements(self) -> list[str]:

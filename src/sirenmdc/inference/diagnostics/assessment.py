@@ -26,7 +26,6 @@ def assessed_fit(
     full: Estimator, settings: FitSettings, run: Run, names: Sequence[str]
 ) -> Posterior:
     """Fit the events of these names, and check the result. Its only attribute is its sampler."""
-    settings.check_installed()
     (points, diagnostics, sampler, event_terms), prior, compressed = fit(full, settings, run)
     model = settings.model
     run.describe("checking the fit")
