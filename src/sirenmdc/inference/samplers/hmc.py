@@ -91,8 +91,8 @@ class Hmc(Hamiltonian):
 
         root = run.at("scales").once(scales)["root"]
         starts = box.probit(rng.choice(draws, N_CHAINS, replace=False))
-        warm_up = (12, 8) if size < 25 else (4 * int(size**0.5), size, 15)
-        warm_up = warm_up if paces is None else _CURVED_WARM_UP
+        of_size = (12, 8) if size < 25 else (4 * int(size**0.5), size, 15)
+        warm_up = of_size if paces is None else _CURVED_WARM_UP
         return cls(starts, root @ root.T, in_probits, box, warm_up, run, paces)
 
     def start(self, rng: np.random.Generator) -> State:
@@ -173,7 +173,9 @@ class Hmc(Hamiltonian):
 def _slowing(root: Array, paces: Array | None) -> Array:
     """The matrix that shrinks the white direction in which each slowed coordinate changes."""
     slowing = np.eye(len(root))
-    for axis in () if paces is None else np.flatnonzero(paces < 1):
+    if paces is None:
+        return slowing
+    for axis in np.flatnonzero(paces < 1):
         direction = root[axis] @ slowing
         along = np.outer(direction, direction) / (direction @ direction)
         slowing -= (1 - paces[axis]) * slowing @ along
