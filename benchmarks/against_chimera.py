@@ -21,7 +21,7 @@ from uv import find_uv_bin
 from sirenmdc.inference.likelihood.compression import compress
 from sirenmdc.inference.likelihood.kde import KernelDensity
 from sirenmdc.inference.likelihood.mc import MonteCarlo
-from sirenmdc.inference.likelihood.tables import BATCH, BUILT_AT_ONCE
+from sirenmdc.inference.likelihood.tables import BATCH
 from sirenmdc.io.events import read_events
 from sirenmdc.io.injections import read_injections
 from sirenmdc.io.posterior import Posterior
@@ -102,8 +102,8 @@ def main() -> None:
         header = ",".join([*names, "log_weight"])
         np.savetxt(options.posterior, table, delimiter=",", header=header, comments="")
 
-    compressed = compress(full, np.arange(full.n_events), points[-BATCH:], 1, rng)
-    show("during sampling", seconds(compressed, points, BUILT_AT_ONCE, 20))
+    compressed = compress(full, points[-22:], 1, rng)
+    show("during sampling", seconds(compressed, points, 2 * BATCH, 20))
 
 
 if __name__ == "__main__":

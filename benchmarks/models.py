@@ -64,7 +64,7 @@ def time_calls(root: Path) -> None:
     for model in dict.fromkeys([STANDARD, *(m for m in others if set(m.names) <= set(TRUE))]):
         points = [TRUE[k] for k in model.names] * rng.normal(1, 0.02, (1000, len(model.names)))
         full = MonteCarlo.of(events, injections, model=model)
-        compressed = compress(full, np.arange(full.n_events), points[:32], 1, rng)
+        compressed = compress(full, points[:32], 1, rng)
         times[model] = np.array([seconds(full, points, 16, 9), seconds(compressed, points, 16, 60)])
         print(*model, "full and compressed, ms:", (1e3 * times[model]).round(3), end=" ")
         print("ratios:", (times[model] / times[STANDARD]).round(2), flush=True)

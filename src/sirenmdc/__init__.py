@@ -1,3 +1,3 @@
 """Blinded mock data challenges for spectral-siren cosmology."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

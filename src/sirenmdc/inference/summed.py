@@ -63,7 +63,7 @@ class Summed:
                 fallback = sums if full.size < _AFFORDABLE or level >= 2 else None
                 proposal = Proposal(sample, Oversampling(1.25, 2), corrected, fallback, work)
             else:
-                proposal = Proposal(sample, Oversampling(1.5, 3), sums, None, work)
+                proposal = Proposal(sample, Oversampling(1.5, 2.5), sums, None, work)
             guard = EventGuard(full.min_samples_per_event, settings.event_guard)
             result = reweight(proposal, exact, settings.effective_samples, guard, here.at("draws"))
 

@@ -20,8 +20,8 @@ MODULES = [
     "sirenmdc.pipeline.runtime.jobs",
     "sirenmdc.pipeline.runtime.products",
     "sirenmdc.pipeline.steps.catalog",
-    "numba",
-    "scipy.stats",
+    "sirenmdc.pipeline.steps.fit",
+    "sklearn.mixture",
 ]
 """None may compute with JAX as it loads, since JAX's threads would not survive a fork."""
 _ONE_THREAD = dict.fromkeys(
