@@ -70,7 +70,10 @@ def compare(ours: Posterior, theirs: Posterior) -> None:
     for whose, fit in ("ours", ours), ("theirs", theirs):
         effective, calls = (fit.diagnostics[k] for k in ("effective_samples", "likelihood_calls"))
         memory = fit.attributes["peak_gb"]
-        print(f"  {whose}: {effective.min():.0f} effective, {calls} calls, {memory:.2f} GB", flush=True)
+        print(
+            f"  {whose}: {effective.min():.0f} effective, {calls} calls, {memory:.2f} GB",
+            flush=True,
+        )
 
 
 def demo(theirs: list, folder: Path, seed: int) -> None:

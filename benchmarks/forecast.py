@@ -42,7 +42,9 @@ def scores(path: Path, truth: dict[str, float]) -> np.ndarray:
     halves.offsets = np.union1d(halves.offsets, (halves.offsets[1:] + halves.offsets[:-1]) // 2)
     likelihood = MonteCarlo.of(halves, nothing, memory_gb=1)
     steps = STEP * np.vstack([np.eye(len(NAMES)), -np.eye(len(NAMES))])
-    above, below = np.split(likelihood.evaluate([truth[k] for k in NAMES] * np.exp(steps)).event_terms, 2)
+    above, below = np.split(
+        likelihood.evaluate([truth[k] for k in NAMES] * np.exp(steps)).event_terms, 2
+    )
     return ((above - below) / (2 * STEP)).reshape(len(NAMES), -1, 2)
 
 

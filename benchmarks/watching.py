@@ -1,10 +1,12 @@
-"""Run a command of sirenmdc, and note when each of its jobs ran and in how much memory."""
+"""Run a workflow of sirenmdc, and note when each of its jobs ran, and the most memory of any."""
 
+import json
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -13,24 +15,27 @@ COMMAND = [sys.executable, "-m", "sirenmdc"]
 
 
 def watch(arguments: Sequence[Any], **streams: Any) -> None:
-    """Snakemake runs each job as a copy of its script, whose name ends as the original's."""
+    """The jobs' times are those in Snakemake's own records."""
     began, run = time.time(), psutil.Popen([*COMMAND, *map(str, arguments)], **streams)
-    seen, memory = defaultdict(dict), defaultdict(int)
+    memory = 0
     while run.poll() is None:
-        for child in run.children(recursive=True):
-            with suppress(psutil.Error):
-                line = child.cmdline()
-                if len(line) == 2 and line[1].endswith(".py"):
-                    script = line[1].split(".")[-2]
-                    seen[script].setdefault(child.pid, [time.time()] * 2)[1] = time.time()
-                    memory[script] = max(memory[script], child.memory_info().rss)
+        with suppress(psutil.Error):
+            memory = max(
+                memory, 0, *(one.memory_info().rss for one in run.children(recursive=True))
+            )
         time.sleep(0.2)
-    print(f"{'script':18}{'starts':>8}{'ends':>8}{'peak GB':>9}  each job, s")
-    for script, jobs in seen.items():
-        starts, ends = zip(*jobs.values(), strict=True)
-        each = " ".join(f"{end - start:.0f}" for start, end in jobs.values())
-        span = f"{min(starts) - began:8.0f}{max(ends) - began:8.0f}"
-        print(f"{script:18}{span}{memory[script] / 1e9:9.1f}  {each}")
+
+    folder, spans = Path(arguments[arguments.index("--out") + 1]), defaultdict(set)
+    for path in filter(Path.is_file, (folder / ".snakemake" / "metadata").rglob("*")):
+        record = json.loads(path.read_text())
+        if (record.get("starttime") or 0) >= began:
+            spans[record["rule"]].add((record["starttime"] - began, record["endtime"] - began))
+    print(f"{'rule':18}{'starts':>8}{'ends':>8}  each job, s")
+    for rule, jobs in sorted(spans.items(), key=lambda item: min(item[1])):
+        starts, ends = zip(*jobs, strict=True)
+        each = " ".join(f"{end - start:.0f}" for start, end in sorted(jobs))
+        print(f"{rule:18}{min(starts):8.0f}{max(ends):8.0f}  {each}")
+    print(f"the largest job: {memory / 1e9:.1f} GB")
     print(f"whole run: {time.time() - began:.0f} s", flush=True)
     if run.returncode:
         sys.exit(run.returncode)

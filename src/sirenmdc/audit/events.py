@@ -47,7 +47,7 @@ def examine(
     if len(universe.observed_snr) < MIN_EVENTS:
         raise UserError(f"an audit needs {MIN_EVENTS} events or more; raise observing_time_yr")
     universe.events.samples.luminosity_distance[:] *= 1 + distance_error
-    truth = np.column_stack(universe.sources[:3])
+    truth = np.column_stack(universe.sources.coordinates)
     columns = [column.reshape(len(truth), -1) for column in universe.events.samples]
     step = max(1, _CHUNK // config.pe.samples)
     parts = [

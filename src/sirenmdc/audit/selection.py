@@ -69,9 +69,9 @@ def fast_snr_error(
         chance *= within_reach(fast, cut) & (0.75 * fast < cut + 5)
         tried = generator(campaign.seed, "fast S/N", int(block)).random(len(fast)) < chance
         sources = sources.take(tried)
-        weight = 1 / campaign.density(*sources[:3])
+        weight = 1 / campaign.density(*sources.coordinates)
         missed = (ndtr(engine.snr(sources) - cut) - ndtr(fast[tried] - cut)) / chance[tried]
-        terms = _weighted_scores(truth, np.column_stack(sources[:3]), weight * missed)
+        terms = _weighted_scores(truth, np.column_stack(sources.coordinates), weight * missed)
         result = result.plus(ScoreSum.of(terms))
     return NOTHING.plus(result, 1 / count)
 

@@ -27,6 +27,11 @@ class Sources(NamedTuple):
     chi_2: Array
 
     @property
+    def coordinates(self) -> tuple[Array, Array, Array]:
+        """What a population and a catalogue have of a source."""
+        return self.mass_1_det, self.mass_2_det, self.luminosity_distance
+
+    @property
     def total_mass(self) -> Array:
         return self.mass_1_det + self.mass_2_det
 

@@ -123,7 +123,7 @@ def _filled_with_repeats(draws: Draws, size: int) -> list[Array]:
     """The coordinates, and a prior that leaves the repeats no weight."""
     count, prior = len(draws.log_density), np.full(size, np.inf)
     prior[:count] = np.exp(draws.log_density) * count / size
-    return [*(np.resize(values, size) for values in draws[:3]), prior]
+    return [*(np.resize(values, size) for values in draws.coordinates), prior]
 
 
 def _double(draws: Draws) -> Draws:

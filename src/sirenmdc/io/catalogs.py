@@ -19,6 +19,10 @@ class Draws(NamedTuple):
     luminosity_distance: Array
     log_density: Array
 
+    @property
+    def coordinates(self) -> tuple[Array, Array, Array]:
+        return self.mass_1_det, self.mass_2_det, self.luminosity_distance
+
 
 class Events(NamedTuple):
     """Event i owns the samples `offsets[i]:offsets[i + 1]`."""

@@ -82,5 +82,5 @@ class Campaign:
         sources, noise = self.sources(block)
         snr = self.fast_snr(sources) + noise
         passed = snr > self.snr_floor
-        coordinates = sources.take(passed)[:3]
+        coordinates = sources.take(passed).coordinates
         return Draws(*coordinates, np.log(self.density(*coordinates))), snr[passed]

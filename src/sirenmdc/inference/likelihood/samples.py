@@ -57,8 +57,7 @@ class Nodes(NamedTuple):
 
     @classmethod
     def _of(cls, draws: Draws, offsets: Array, n_drawn: Array) -> "Nodes":
-        columns = draws.mass_1_det, draws.mass_2_det, draws.luminosity_distance
-        coordinates = Coordinates(*spread(partial(np.log, dtype=np.float32), columns))
+        coordinates = Coordinates(*spread(partial(np.log, dtype=np.float32), draws.coordinates))
         lowest = np.minimum.reduceat(draws.log_density, offsets[:-1])
         weight = np.repeat(lowest, np.diff(offsets))
         weight -= draws.log_density
