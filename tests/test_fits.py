@@ -103,7 +103,7 @@ def test_so_does_a_proposal_that_is_off(reference, narrow, monkeypatch, errors):
 def test_a_correction_is_used_only_if_it_passes_its_check(
     reference, narrow, monkeypatch, is_linear
 ):
-    """A plane takes out a tilt of an error. It cannot take out a bend, so every draw is reweighted."""
+    """A plane takes out a tilt of an error, but not a bend, for which every draw is reweighted."""
     distort(monkeypatch, narrow, lambda x: x if is_linear else 0.25 * np.minimum(x**2, 9))
     full, run = MonteCarlo.of(*reference), Run.start(1)
     narrow.check(result := fit(full, narrow.settings(), run))

@@ -1,11 +1,13 @@
-"""Every kernel against the plain likelihood, and what the Python interface builds on the gradient."""
+"""Every kernel against the plain likelihood, and what the interface builds on the gradient."""
 
 import multiprocessing
 import pickle
 import re
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from threading import Thread
 
+import blackjax
 import jax
 import numpy as np
 import pytest
@@ -178,6 +180,26 @@ def test_jax_takes_the_likelihood_in_either_precision(likelihood, is_double):
     assert np.array(gradient) == pytest.approx(likelihood.gradient(ROW), rel=1e-2, abs=1e-3)
     assert np.array(values) == pytest.approx(likelihood(rows), abs=1e-3)
     assert not np.any(gradients[2])
+
+
+@pytest.mark.slow
+def test_a_large_program_can_call_a_large_model_with_one_thread(reference):
+    """Each has arrays enough for JAX to hand them to its threads, of which there is just one."""
+    likelihood = Likelihood(*reference, "mc", model := Model(mass="spline"))
+    row, function = row_of(model), likelihood.jax()
+    kernel = blackjax.hmc(lambda x: function(row + 1e-4 * x), 0.1, np.ones(len(row), "f4"), 2)
+
+    @jax.jit
+    @jax.vmap
+    def step(key):
+        return kernel.step(key, kernel.init(jax.numpy.zeros(len(row))))[0].logdensity
+
+    done = []
+    keys = jax.random.split(jax.random.key(0), 8)
+    thread = Thread(target=lambda: done.extend(np.array(step(keys)) for _ in range(5)), daemon=True)
+    thread.start()
+    thread.join(120)
+    assert np.array(done) == pytest.approx(np.full((5, 8), likelihood(row)), abs=1)
 
 
 @pytest.mark.slow

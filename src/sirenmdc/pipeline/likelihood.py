@@ -133,17 +133,21 @@ class Likelihood:
     def jax(self) -> Callable[[Array], Scalar]:
         """ln L as a function of one row, for `jax.jit`, `jax.grad`, `jax.vmap` and NumPyro.
 
-        Where ln L is -inf, its gradient is zero.
+        Where ln L is -inf, its gradient is zero. The sums run on the CPU.
         """
+        import jax
         import jax.numpy as jnp
 
-        from sirenmdc.inference.likelihood.callback import as_jax_function
+        from sirenmdc.inference.likelihood.callback import as_jax_function, spare_device
 
-        self._estimator(np.empty((0, len(self.names))))
-        function = as_jax_function(
-            lambda rows: self._guarded(rows, differentiate=False)[0],
-            lambda rows: self._guarded(rows, differentiate=True),
-        )
+        on_host = copy(self)
+        on_host._full = self._estimator(np.empty((0, len(self.names)))).on_the_cpu()
+
+        def evaluate(rows: Array, differentiate: bool = True) -> tuple[Array, Array]:
+            with jax.default_device(spare_device()):
+                return on_host._guarded(rows, differentiate=differentiate)
+
+        function = as_jax_function(lambda rows: evaluate(rows, False)[0], evaluate)
 
         def log_likelihood(row: Array) -> Scalar:
             row = jnp.asarray(row, float)

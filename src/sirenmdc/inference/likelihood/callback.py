@@ -1,12 +1,24 @@
 """Let JAX call, and differentiate, a function that is computed outside it."""
 
 from collections.abc import Callable
+from functools import cache
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxlib.xla_client import make_cpu_client
 
 from sirenmdc.arrays import Array, Scalar
+
+
+@cache
+def spare_device() -> jax.Device:
+    """A CPU device with threads of its own.
+
+    A function that is called back runs JAX in its turn, to build the tables. The caller must be on
+    one device and those tables on another, or each can wait for ever for the other's thread.
+    """
+    return make_cpu_client(asynchronous=False).devices()[0]
 
 
 def as_jax_function(
@@ -15,7 +27,7 @@ def as_jax_function(
     """A function of one row, from NumPy functions of many rows.
 
     `jax.jit`, `jax.grad` and `jax.vmap` accept it, and under `vmap` the rows go out together. It
-    answers in the precision of its argument, and has no second derivative.
+    answers in the precision of its argument, and has no second derivative. See `spare_device`.
     """
 
     @jax.custom_jvp
@@ -38,10 +50,15 @@ def _call_out(function: Callable[[Array], Array], row: Array, width: int) -> Arr
     """
     precision = row.dtype
 
+    @np.errstate(over="ignore")
     def on_host(packed: Array) -> Array:
         rows = np.ascontiguousarray(packed).view(precision)[..., 0]
         results = function(rows.reshape(-1, rows.shape[-1]).astype(float))
-        return results.astype(precision).reshape(*rows.shape[:-1], width, 1).view(np.uint8)
+        return (
+            np.asarray(results, precision, order="C")
+            .reshape(*rows.shape[:-1], width, 1)
+            .view(np.uint8)
+        )
 
     shape = jax.ShapeDtypeStruct((width, precision.itemsize), np.uint8)
     packed = jax.lax.bitcast_convert_type(row, np.uint8)

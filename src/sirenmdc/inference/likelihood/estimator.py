@@ -133,6 +133,12 @@ class Estimator(ABC):
         """The same likelihood, for a caller who has one point and would waste a batch's tables."""
         return self._sharing(type(self), batch=1)
 
+    def on_the_cpu(self) -> Self:
+        """The same likelihood, with the CPU's kernel whatever device there is."""
+        other = self._sharing(type(self))
+        other.kernel, other._injection_kernel = "numba", CpuKernel(self.injections)
+        return other
+
     def without_smoothing(self) -> "Estimator":
         """The plain Monte Carlo sums over the same samples."""
         return self

@@ -1,22 +1,24 @@
-"""Hamiltonian Monte Carlo (Neal 2011), on the kernels' own gradient.
+"""Hamiltonian Monte Carlo (Neal 2011), by BlackJAX, on the kernels' own gradient.
 
 The chains move in the probits of the position, and all take the same number of leapfrog steps, so
 that one batch of tables serves them. That number varies from draw to draw, so that no orbit comes
 back to its start. The mass matrix is the one that minimises the Fisher divergence from a unit
 Gaussian, as in nutpie: the geometric mean of the draws' covariance and of the inverse covariance of
 their gradients.
-
-The leapfrog steps are taken in NumPy. A compiled sampler would have to call back for the tables,
-and JAX deadlocks when one of its programs waits for another with no thread to spare.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Protocol
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from blackjax.mcmc import hmc
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import Run, State
+from sirenmdc.inference.likelihood.callback import as_jax_function, spare_device
 from sirenmdc.inference.likelihood.tables import BATCH
 from sirenmdc.inference.samplers.markov import Hamiltonian
 
@@ -29,8 +31,6 @@ _CURVED_WARM_UP, _LONGEST_CURVED_TURN = (10, 20, 25, 12), 10.0
 _SLOWEST_CORRELATION = 0.45
 """Of one draw with the next, in the slowest coordinate of a curved posterior."""
 _MAX_LEAPFROGS = 96
-_DIVERGENCE = 1000.0
-"""The rise in energy past which a trajectory has diverged, as in Stan."""
 _PRIOR_DRAWS = 5
 """The last mass matrix counts for so many draws in the next."""
 _GOLDEN = (5**0.5 - 1) / 2
@@ -52,6 +52,60 @@ class Points(NamedTuple):
     gradient: Array  # in the white coordinates
 
 
+class Transition:
+    """One step of BlackJAX's kernel for all the chains, which calls back for their gradients."""
+
+    def __init__(self, in_probits: WithGradient) -> None:
+        self._in_probits = in_probits
+        self._error: BaseException | None = None
+        log_density = as_jax_function(lambda white: self._in_white(white)[0], self._in_white)
+        self._compiled = jax.jit(partial(self._of_all_chains, log_density))
+
+    def __call__(
+        self, starts: Points, root: Array, steps: Array, n_steps: int, rng: np.random.Generator
+    ) -> tuple[Points, Array, Array]:
+        """The new points, each one's chance of acceptance, and whether its trajectory diverged.
+
+        Each chain counts from where it stands, so that single precision is enough for JAX.
+        """
+        self._starts, self._root, zeros = starts, root, np.zeros(starts.probit.shape, np.float32)
+        chains = hmc.HMCState(zeros, zeros[:, 0], starts.gradient.astype(np.float32))
+        seeds = rng.integers(2**32, size=(len(zeros), 2), dtype=np.uint32)
+        given = seeds, chains, steps.astype(np.float32), np.int32(n_steps)
+        with jax.enable_x64(False):
+            results = self._compiled(*jax.device_put(given, spare_device()))
+        (white, rise, gradient), acceptance, is_divergent = jax.device_get(results)
+        if self._error:
+            raise self._error
+        ends = Points(
+            starts.probit + white @ root.T, starts.log_density + rise, gradient.astype(float)
+        )
+        return ends, acceptance, is_divergent
+
+    @staticmethod
+    def _of_all_chains(
+        log_density: Callable, seeds: Array, chains: hmc.HMCState, steps: Array, n_steps: int
+    ) -> tuple[hmc.HMCState, Array, Array]:
+        def of_chain(seed: Array, chain: hmc.HMCState, step: Array) -> tuple:
+            key = jax.random.wrap_key_data(seed, impl="threefry2x32")
+            unit_mass = jnp.ones_like(chain.position)
+            chain, info = hmc.build_kernel()(key, chain, log_density, step, unit_mass, n_steps)
+            return chain, info.acceptance_rate, info.is_divergent
+
+        return jax.vmap(of_chain)(seeds, chains, steps)
+
+    def _in_white(self, white: Array) -> tuple[Array, Array]:
+        """An interrupt or an error is held until JAX has returned, which would hide its kind."""
+        try:
+            if not self._error:
+                moved = np.nan_to_num(white, posinf=0, neginf=0) @ self._root.T
+                log_density, gradient = self._in_probits(self._starts.probit + moved)
+                return log_density - self._starts.log_density, gradient @ self._root
+        except BaseException as error:
+            self._error = error
+        return np.zeros(len(white)), np.zeros(white.shape)
+
+
 class Hmc(Hamiltonian):
     """The state's `root`, of the inverse mass matrix, maps white coordinates to probits."""
 
@@ -70,6 +124,7 @@ class Hmc(Hamiltonian):
         super().__init__(run)
         self._starts, self._covariance, self._warm_up = starts, covariance, warm_up
         self._in_probits, self._box, self._paces = in_probits, box, paces
+        self._transition = Transition(in_probits)
 
     @classmethod
     def among(
@@ -133,14 +188,10 @@ class Hmc(Hamiltonian):
         for index in range(count):
             length = state["turn"] * (0.4 + 1.2 * ((phase + index * _GOLDEN) % 1))
             n_steps = int(np.clip(length / step + rng.random(), 1, _MAX_LEAPFROGS))
-            steps = step * rng.uniform(0.6, 1.3, (N_CHAINS, 1))
-            ends, rise = self._trajectories(chains, root, steps, n_steps, rng)
-            acceptance = np.exp(-np.maximum(rise, 0))
-            stays = rng.random(N_CHAINS) >= acceptance
-            for new, old in zip(ends, chains, strict=True):
-                new[stays] = old[stays]
-            visited.append(chains := ends)
-            divergent += np.sum(rise > _DIVERGENCE)
+            steps = step * rng.uniform(0.6, 1.3, N_CHAINS)
+            chains, acceptance, is_divergent = self._transition(chains, root, steps, n_steps, rng)
+            visited.append(chains)
+            divergent += is_divergent.sum()
             leapfrogs += n_steps * N_CHAINS
             if is_adapting:
                 step *= np.exp(1.5 * (acceptance.mean() - _ACCEPTANCE) / np.sqrt(1 + index))
@@ -153,21 +204,6 @@ class Hmc(Hamiltonian):
     def _at(self, probit: Array, root: Array) -> Points:
         log_density, gradient = self._in_probits(probit)
         return Points(probit, log_density, gradient @ root)
-
-    @np.errstate(over="ignore", invalid="ignore")
-    def _trajectories(
-        self, starts: Points, root: Array, steps: Array, n_steps: int, rng: np.random.Generator
-    ) -> tuple[Points, Array]:
-        """Where each chain's leapfrog steps end, from a new momentum, and the rise in energy."""
-        momentum, ends = rng.standard_normal(starts.probit.shape), starts
-        energy = np.sum(momentum**2, axis=1) / 2 - starts.log_density
-        for _ in range(n_steps):
-            momentum += steps / 2 * ends.gradient
-            probit = ends.probit + (steps * momentum) @ root.T
-            ends = self._at(np.nan_to_num(probit, posinf=0, neginf=0), root)
-            momentum += steps / 2 * ends.gradient
-        rise = np.sum(momentum**2, axis=1) / 2 - ends.log_density - energy
-        return ends, np.where(np.isnan(rise), np.inf, rise)
 
 
 def _slowing(root: Array, paces: Array | None) -> Array:
