@@ -81,6 +81,7 @@ def test_both_commands_run_through_snakemake(cli, tmp_path, response_file):
     summary = json.loads((out / "summary.json").read_text())
     assert summary["facts"]["challenges"] == 2
     assert len(summary["checks"][0]["rows"]) == 14
+    assert summary["checks"][2]["title"].endswith("of 2 fail")
 
     (out / "index.html").unlink()
     settings = [*small, "audit={populations: 1, gwfast: false}", "observing_time_yr=0.2"]

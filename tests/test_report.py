@@ -112,4 +112,4 @@ def test_a_stored_submission_gives_every_figure_on_a_page_that_needs_no_network(
     assert summary["truth"] == json.loads((stored / "three-methods-truth.json").read_text())
     assert [fit["method"] for fit in summary["fits"]] == ["mc", "kde", "latent"]
     unasked = [name for name, answer in summary["verdict"].items() if answer["passed"] is None]
-    assert unasked == ["entries"]
+    assert unasked == ["model", "entries"]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import kstest
+from scipy.stats import binom, kstest
 
 from sirenmdc.arrays import Array
 from sirenmdc.audit.selection import ScoreSum
@@ -11,6 +11,7 @@ from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.matrices import inverse
 from sirenmdc.detector.source import Sources
 from sirenmdc.io.checks import Check, Row
+from sirenmdc.io.model_check import FALSE_ALARMS
 
 FALSE_ALARM = 0.01
 _UNIT_PRIORS = np.diag([0.0, 0, 0, 1, 1, 1, 1, 0, 1, 1, 1])
@@ -49,3 +50,15 @@ def engines(ours: Engine, gwfast: Engine, sources: Sources, n_fisher: int) -> Ch
         figures[f"error on {name}, median"] = error, 0.02
     rows = [Row(k, x, None, limit, bool(x <= limit)) for k, (x, limit) in figures.items()]
     return Check("The engine against GWFAST", "relative difference", rows)
+
+
+def false_alarms(p_values: Array) -> Check:
+    """Count the challenges that fail the check of their model, from (challenge, test) p-values.
+
+    The limit is the count that false alarms at the stated rate pass in under 0.5% of calibrations.
+    """
+    limits = np.array(list(FALSE_ALARMS.values()))
+    count = int(np.any(p_values <= limits, axis=1).sum())
+    limit = max(1, int(binom.isf(0.005, len(p_values), limits.sum())))
+    row = Row("false alarms", count, None, limit, count <= limit)
+    return Check(f"The model check, which {count} of {len(p_values)} fail", "count", [row])

@@ -13,6 +13,7 @@ from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.marginal import Marginal
 from sirenmdc.models.parameters import ordered
 from sirenmdc.models.registry import KNOWN_PARAMETERS
+from sirenmdc.report.model_check import model_tests
 
 FALSE_ALARM = 0.01
 """A p-value at or below this fails its check."""
@@ -110,6 +111,9 @@ def _failed_checks(fit: Posterior) -> Iterator[Doubt]:
             f"{1 - found['injection_guard_pass_fraction']:.0%} of the posterior. "
             "Raise injections.count.",
         )
+    for test in model_tests(found):
+        if not test.passed:
+            yield Doubt("failed check", [test.test], test.message)
     for name, p_value in zip(COORDINATES, fit.predictive.get("p_value", ()), strict=False):
         if p_value <= FALSE_ALARM:
             yield Doubt(

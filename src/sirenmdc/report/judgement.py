@@ -12,6 +12,7 @@ from sirenmdc.io.posterior import Posterior
 from sirenmdc.models.parameters import ordered
 from sirenmdc.models.registry import KNOWN_PARAMETERS
 from sirenmdc.report.doubts import FALSE_ALARM, settings_of
+from sirenmdc.report.model_check import model_tests
 from sirenmdc.report.statistics import Band
 from sirenmdc.report.story import Samples, Story, free_names, label, leading
 
@@ -29,6 +30,7 @@ def judge(story: Story) -> dict[str, dict[str, Any]]:
         "prediction": [
             _prediction(f) for fits in story.by_cut.values() for f in fits if f.predictive
         ],
+        "model": [row for fit in story.results if not fit.team and (row := _model(fit))],
         "truth": [
             row
             for cut, samples in story.pooled.items()
@@ -155,6 +157,14 @@ def _prediction(fit: Posterior) -> dict[str, Any]:
     p_values = dict(zip(COORDINATES, fit.predictive["p_value"], strict=True))
     passed = bool(min(p_values.values()) > FALSE_ALARM)
     return {"fit": label(fit), "p_values": p_values, "limit": FALSE_ALARM, "passed": passed}
+
+
+def _model(fit: Posterior) -> dict[str, Any] | None:
+    tests = [
+        one._asdict() | {"where": one.where, "mending": one.mending}
+        for one in model_tests(fit.diagnostics)
+    ]
+    return {"fit": label(fit), "tests": tests, "passed": _all(tests)} if tests else None
 
 
 def _consistency(cut: float, samples: Samples, truth: Mapping[str, float]) -> dict[str, Any] | None:

@@ -12,6 +12,7 @@ from sirenmdc.models.curves import MASSES, REDSHIFTS, curves
 from sirenmdc.models.parameters import ordered
 from sirenmdc.models.registry import Model
 from sirenmdc.report.doubts import doubts
+from sirenmdc.report.model_check import model_check_line, model_tests
 from sirenmdc.report.rounding import rounded
 from sirenmdc.report.story import free_names, hubble_draws, leading
 
@@ -38,7 +39,7 @@ def summary_rows(fit: posterior.Posterior) -> dict[str, dict[str, float]]:
 
 
 def results_text(fit: posterior.Posterior) -> str:
-    """Return the table that `fit` prints, with each doubt on a line below it."""
+    """Return the table that `fit` prints, with the check of the model and each doubt below it."""
     table = [["parameter", "median", "deviation", "90% interval", "effective samples"]]
     for name, row in summary_rows(fit).items():
         median, error, low, high = (rounded(x, row["std"]) for x in list(row.values())[:4])
@@ -51,7 +52,8 @@ def results_text(fit: posterior.Posterior) -> str:
     ]
     # Events' names are the user's text, and must not steer the terminal.
     found = ["".join(filter(str.isprintable, f"doubt: {one.message}")) for one in doubts(fit)]
-    return "\n".join([*lines, "", *(found or ["No check gives a reason for doubt."])])
+    check = model_check_line(model_tests(fit.diagnostics))
+    return "\n".join([*lines, "", check, *(found or ["No check gives a reason for doubt."])])
 
 
 class Posterior(posterior.Posterior):

@@ -13,6 +13,7 @@ from sirenmdc.inference.diagnostics.event_summaries import (
     event_places,
     spread_rows,
 )
+from sirenmdc.inference.diagnostics.model_check import check_model
 from sirenmdc.inference.diagnostics.monte_carlo_error import monte_carlo_shifts
 from sirenmdc.inference.diagnostics.predictive import predictive_check
 from sirenmdc.inference.diagnostics.sparse_events import sparse_events
@@ -33,6 +34,7 @@ def assessed_fit(
         check_coverage(compressed.events, full.injections, model, points, names)
         diagnostics["likelihood_calls"] = run.calls
         diagnostics |= monte_carlo_shifts(compressed, prior, points, run.rng("shifts"))
+        diagnostics |= check_model(full, compressed, points, run.rng("model check"))
         predictive = predictive_check(
             compressed, points[spread_rows(len(points))], run.rng("predictive")
         )

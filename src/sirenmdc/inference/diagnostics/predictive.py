@@ -4,6 +4,7 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import State
+from sirenmdc.inference.diagnostics.weighing import resampled_rows
 from sirenmdc.inference.kernels.cpu import CpuKernel
 from sirenmdc.inference.likelihood.compression import tables_of
 from sirenmdc.inference.likelihood.estimator import Estimator
@@ -33,7 +34,7 @@ def predictive_check(likelihood: Estimator, points: Array, rng: np.random.Genera
         if i % BATCH == 0:
             batch = tables_of(points[i : i + BATCH], likelihood.grid)
         tables = batch.point(i % BATCH)
-        picked = _one_of_each(events, of_events.shares(tables)[0], rng)
+        picked = resampled_rows(events, of_events.shares(tables)[0], 1, rng)[:, 0]
         observed[i] = [np.bincount(row, minlength=n_bins) for row in event_bins[:, picked]]
         share = of_injections.shares(tables)[0]
         expected[i] = [np.bincount(row, share, n_bins) for row in injection_bins]
@@ -48,10 +49,3 @@ def predictive_check(likelihood: Estimator, points: Array, rng: np.random.Genera
     p_value = (np.sum(theirs >= ours, axis=0) + 1) / (len(points) + 1)
     histograms = {"observed": observed.astype("i4"), "predicted": predicted.astype("i4")}
     return histograms | {"edges": np.exp(edges), "p_value": p_value}
-
-
-def _one_of_each(nodes: Nodes, share: Array, rng: np.random.Generator) -> Array:
-    total = np.append(0, np.cumsum(share, dtype=float))
-    start, end = total[nodes.offsets[:-1]], total[nodes.offsets[1:]]
-    picked = np.searchsorted(total, start + (end - start) * rng.random(nodes.n_groups)) - 1
-    return np.clip(picked, nodes.offsets[:-1], nodes.offsets[1:] - 1)

@@ -42,6 +42,14 @@ class Diagnostics(TypedDict, total=False):
     shift_from_samples: Array
     shift_from_injections: Array
 
+    # Of the check of the model. Each has a row for each of the tests in `io/model_check.py`.
+    model_p_value: Array
+    model_departure: Array  # the kind of the clearest departure, as ASCII
+    model_place: Array  # the source-frame primary mass at which it lies, or the redshift
+    model_significance: Array  # its signed size, in units of its error
+    model_hubble_shift: Array  # (test, redshift): the change in ln H if it were mended
+    model_hubble_shift_error: Array
+
     # Of the work done.
     likelihood_calls: int
     compressed_nodes: int

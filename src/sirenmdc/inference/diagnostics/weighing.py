@@ -8,6 +8,8 @@ from sirenmdc.models.population import Population
 
 _SLICES_PER_LOG = 16
 """Masses that evolve are taken at redshifts 1/16 apart in ln(1 + z)."""
+_SUMMED_AT_ONCE = 2**16
+"""About so many nodes' running sum stays in the cache."""
 
 
 def population_weights(nodes: Nodes, population: Population) -> Array:
@@ -31,6 +33,24 @@ def shares(nodes: Nodes, population: Population) -> Array:
     weights = population_weights(nodes, population)
     totals = np.add.reduceat(weights, nodes.offsets[:-1])
     return weights / np.repeat(np.where(totals > 0, totals, 1), np.diff(nodes.offsets))
+
+
+def resampled_rows(nodes: Nodes, share: Array, count: int, rng: np.random.Generator) -> Array:
+    """Return the rows of `count` draws from each group, in proportion to the nodes' shares.
+
+    One draw comes from each of `count` equal parts of the group's total. They are (group, draw).
+    """
+    picked = np.empty((nodes.n_groups, count), int)
+    levels = (np.arange(count) + rng.random(picked.shape)) / count
+    n_parts = min(nodes.n_groups, 1 + nodes.size // _SUMMED_AT_ONCE)
+    for groups in np.array_split(np.arange(nodes.n_groups), n_parts):
+        start, end = nodes.offsets[[groups[0], groups[-1] + 1]]
+        first, stop = nodes.offsets[groups, None] - start, nodes.offsets[groups + 1, None] - start
+        total = np.append(0.0, share[start:end])
+        np.cumsum(total, out=total)
+        wanted = total[first] + (total[stop] - total[first]) * levels[groups]
+        picked[groups] = start + np.clip(np.searchsorted(total, wanted) - 1, first, stop - 1)
+    return picked
 
 
 def evenly_thinned(nodes: Nodes, most: int, events: Array | None = None) -> Nodes:

@@ -17,8 +17,8 @@ def conclude_calibration(config: Config, batches: Sequence[Path], folder: Path) 
     parts = []
     for path in batches:
         with hdf5.reading(path, "calibration") as file:
-            parts.append((file["truth_quantile"][:], file["n_events"][:]))
-    quantiles, n_events = map(np.concatenate, zip(*parts, strict=True))
+            parts.append([file[k][:] for k in ("truth_quantile", "n_events", "model_p_value")])
+    quantiles, n_events, model_p_values = map(np.concatenate, zip(*parts, strict=True))
     failed = np.isnan(quantiles).any(axis=1)
     if failed.all():
         raise UserError("every fit failed; raise injections.count, or narrow the priors")
@@ -35,6 +35,9 @@ def conclude_calibration(config: Config, batches: Sequence[Path], folder: Path) 
             [Row("failed fits", float(failed.sum()), None, 0, not failed.any())],
         ),
     ]
+    # A config may fit one model to universes of another, and then a failure is no false alarm.
+    if config.of_fit(config.methods[0]).model == config.fiducial.simulated:
+        results.append(checks.false_alarms(model_p_values[~failed]))
     facts = {
         "challenges": len(quantiles),
         "events, 5% / 50% / 95%": " / ".join(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sirenmdc.audit.calibration import trial
+from sirenmdc.audit.calibration import Trial, trial
 from sirenmdc.config.schema import Config
 from sirenmdc.io import hdf5
 from sirenmdc.io.injections import read_injections
@@ -14,8 +14,6 @@ def run_trials(
 ) -> None:
     response = Response.read(response_file)
     injections = read_injections(injections_file, config.snr_cuts[0])
-    quantiles, n_events = zip(
-        *(trial(config, response, injections, i) for i in trials), strict=True
-    )
+    results = Trial(*zip(*(trial(config, response, injections, i) for i in trials), strict=True))
     with hdf5.writing(output, "calibration", {}) as file:
-        hdf5.put(file, {"truth_quantile": quantiles, "n_events": n_events})
+        hdf5.put(file, results._asdict())
