@@ -149,7 +149,8 @@ def test_chains_find_the_exact_posterior_of_the_knots_and_their_scales(weight):
     rough = prior.positions(rough)
     whitened = Whitened.among(rough, Target(prior, readings, run), run.at("whitening"))
     starts, covariance = whitened.with_likely_scales(rough[:8], run.rng())
-    sampler = Hmc(starts, covariance, whitened.log_density, whitened, (15, 20, 10), run)
+    paces = np.r_[np.ones(11), 0.3]  # So that a slowed coordinate's jumps are tested too.
+    sampler = Hmc(starts, covariance, whitened.log_density, whitened, (15, 20, 10), run, paces)
     chains, diagnostics = sampler(1500)
     assert diagnostics["r_hat"] < MAX_R_HAT
     assert diagnostics["divergent_fraction"] < MAX_DIVERGENT

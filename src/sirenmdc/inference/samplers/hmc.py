@@ -27,9 +27,10 @@ N_CHAINS = BATCH
 _ACCEPTANCE = 0.78
 _TURN, _LONGEST_TURN = 1.4, 5.0
 """The mean length of a trajectory, in deviations of the widest coordinate."""
-_CURVED_WARM_UP, _LONGEST_CURVED_TURN = (10, 20, 25, 12), 10.0
-_SLOWEST_CORRELATION = 0.45
+_CURVED_WARM_UP, _LONGEST_CURVED_TURN = (10, 20, 25, 12), 6.0
+_SLOWEST_CORRELATION = 0.55
 """Of one draw with the next, in the slowest coordinate of a curved posterior."""
+_JUMPS = 2
 _MAX_LEAPFROGS = 96
 _PRIOR_DRAWS = 5
 """The last mass matrix counts for so many draws in the next."""
@@ -50,6 +51,10 @@ class Points(NamedTuple):
     probit: Array
     log_density: Array
     gradient: Array  # in the white coordinates
+
+    def or_else(self, old: "Points", is_accepted: Array) -> "Points":
+        """These points for the chains that accept them, and the old ones for the rest."""
+        return Points(*(np.where(is_accepted, a.T, b.T).T for a, b in zip(self, old, strict=True)))
 
 
 class Transition:
@@ -119,7 +124,8 @@ class Hmc(Hamiltonian):
 
         `warm_up` has the number of draws in each round of adaptation. A posterior that is far
         from Gaussian gives `paces`: for each coordinate, the share of its usual speed at which it
-        may move. The trajectories are then lengthened until the slowest coordinate mixes.
+        may move. A slowed one makes up for it by Metropolis jumps, and the trajectories are
+        lengthened until the slowest coordinate mixes.
         """
         super().__init__(run)
         self._starts, self._covariance, self._warm_up = starts, covariance, warm_up
@@ -184,12 +190,15 @@ class Hmc(Hamiltonian):
         slowing, began = _slowing(state["root"], self._paces), self.run.seconds
         root = state["root"] @ slowing
         chains = self._at(state["probit"], root)
+        slowed = () if self._paces is None else np.flatnonzero(self._paces < 1).repeat(_JUMPS)
         step, divergent, leapfrogs, phase, visited = float(state["step"]), 0, 0, rng.random(), []
         for index in range(count):
             length = state["turn"] * (0.4 + 1.2 * ((phase + index * _GOLDEN) % 1))
             n_steps = int(np.clip(length / step + rng.random(), 1, _MAX_LEAPFROGS))
             steps = step * rng.uniform(0.6, 1.3, N_CHAINS)
             chains, acceptance, is_divergent = self._transition(chains, root, steps, n_steps, rng)
+            for axis in slowed:
+                chains = self._jump(chains, axis, root, np.linalg.norm(state["root"][axis]), rng)
             visited.append(chains)
             divergent += is_divergent.sum()
             leapfrogs += n_steps * N_CHAINS
@@ -204,6 +213,16 @@ class Hmc(Hamiltonian):
     def _at(self, probit: Array, root: Array) -> Points:
         log_density, gradient = self._in_probits(probit)
         return Points(probit, log_density, gradient @ root)
+
+    def _jump(
+        self, chains: Points, axis: int, root: Array, deviation: float, rng: np.random.Generator
+    ) -> Points:
+        """A random-walk Metropolis step along one coordinate, which has about this deviation."""
+        probit = chains.probit.copy()
+        probit[:, axis] += 1.5 * deviation * rng.standard_normal(N_CHAINS)
+        tried = self._at(probit, root)
+        gain = tried.log_density - chains.log_density
+        return tried.or_else(chains, gain > -rng.standard_exponential(N_CHAINS))
 
 
 def _slowing(root: Array, paces: Array | None) -> Array:
