@@ -8,7 +8,7 @@ from sirenmdc.arrays import Array
 from sirenmdc.choices import Sampler
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.inference.checkpoints import Run
-from sirenmdc.inference.correction import CorrectedSums
+from sirenmdc.inference.correction import MAX_RMS, N_CHECKED, CorrectedSums
 from sirenmdc.inference.diagnostics.record import Diagnostics
 from sirenmdc.inference.evidence import log_evidence
 from sirenmdc.inference.guards import EventGuard, check_early
@@ -46,9 +46,12 @@ class Summed:
         exact, compressed, draws, suits_hmc, level = attempt
         full, is_small_model = exact.likelihood, draws.shape[1] <= MAX_SMALL_MODEL
         target, corrected = compressed if settings.compress else exact, None
+        may_reweight = full.size < _AFFORDABLE or level >= 2
         if settings.compress and full.size > _CHEAP_TO_REWEIGHT:
             corrected = CorrectedSums(exact, compressed, draws, run.at("correction"))
             target = corrected.target
+            if exact.prior.smoothness and not may_reweight:
+                _try_correction(corrected, draws, run.at("trial"))
         sums = FullSums(exact, target.log_likelihood)
         if not corrected:
             _try_reweighting(sums, draws, run.at("trial"))
@@ -60,7 +63,7 @@ class Summed:
             )
             work = Diagnostics(compressed_nodes=target.likelihood.size)
             if corrected:
-                fallback = sums if full.size < _AFFORDABLE or level >= 2 else None
+                fallback = sums if may_reweight else None
                 proposal = Proposal(sample, Oversampling(1.25, 2), corrected, fallback, work)
             else:
                 proposal = Proposal(sample, Oversampling(1.5, 2.5), sums, None, work)
@@ -104,6 +107,13 @@ def _try_reweighting(sums: FullSums, draws: Array, run: Run) -> None:
         return {"log_weight": exact.log_likelihood - sums.approximate(position)}
 
     if not is_efficient(run.once(weigh)["log_weight"]):
+        raise TooRoughError(INEFFICIENT)
+
+
+def _try_correction(corrected: CorrectedSums, draws: Array, run: Run) -> None:
+    """Give up a compression before a flexible model's long chains, if a plane cannot mend it."""
+    fresh = run.rng("draws").choice(draws, N_CHECKED, replace=False)
+    if not corrected.check(fresh, run) <= MAX_RMS:
         raise TooRoughError(INEFFICIENT)
 
 

@@ -14,7 +14,7 @@ with its Jacobian, so a poor A or b only slows the chains. A spline in mass ente
 it slides with the cosmology (`sliding.py`).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -85,7 +85,7 @@ class Whitened:
     def probit(self, position: Array) -> Array:
         """These coordinates, for rows of positions."""
         rows = self._plain(position)
-        for row, gaussian in zip(rows, map(self._gaussian, rows), strict=True):
+        for row, gaussian in zip(rows, self._gaussians(rows), strict=True):
             offset = row[: self._size] - gaussian.mean
             row[: self._size] = np.linalg.solve(gaussian.inverse_root.T, offset)
         return rows
@@ -93,12 +93,12 @@ class Whitened:
     def position(self, probit: Array) -> Array:
         """The inverse of `probit`, with any leading axes."""
         rows = probit.reshape(-1, probit.shape[-1])
-        plain = np.array([self._colour(row, self._gaussian(row)) for row in rows])
+        plain = np.array(list(map(self._colour, rows, self._gaussians(rows))))
         return self._position(plain)[0].reshape(probit.shape)
 
     def log_density(self, white: Array) -> tuple[Array, Array]:
         """The log posterior per unit of these coordinates, less a constant, and its gradient."""
-        gaussians, size = [self._gaussian(row) for row in white], self._size
+        gaussians, size = list(self._gaussians(white)), self._size
         plain = np.array(list(map(self._colour, white, gaussians)))
         value, gradient, scale_stretch = self._in_plain(plain)
         for row, gaussian in enumerate(gaussians):
@@ -132,7 +132,7 @@ class Whitened:
         tried = self._plain(self._prior.draw(_SCALE_DRAWS, rng))
         weights = softmax([
             one.mean @ self._linear / 2 + one.log_volume + np.log(one.prior_precision).sum() / 2
-            for one in map(self._gaussian, tried)
+            for one in self._gaussians(tried)
         ])  # fmt: skip
         scales = tried[:, size:]
         white[:, size:] = scales[rng.choice(len(scales), len(white), p=weights)]
@@ -156,7 +156,7 @@ class Whitened:
 
         # The gradient of ln L is b - A y. In an ordinary parameter its mean is zero.
         some = plain[rng.permutation(len(plain))[:_GRADIENT_DRAWS]]
-        of_prior = -some[:, :count] * [self._prior_precision(row) for row in some]
+        of_prior = -some[:, :count] * self._prior_precision(some)
         of_events = self._in_plain(some)[1][:, :count] - of_prior
         linear = information @ some[:, :size].mean(axis=0)
         linear[:count] += of_events.mean(axis=0)
@@ -220,18 +220,21 @@ class Whitened:
         gradient = np.hstack([slope[:, elements] @ self._root, of_others])
         return value, gradient, stretch[:, self._scales]
 
-    def _prior_precision(self, row: Array) -> Array:
-        """exp(-2 s) for each element, from a row that ends in the probits of the scales."""
-        probit = np.zeros((1, len(row)))
-        probit[0, self._scales] = row[self._size :]
-        point = self._prior.points(self._prior.box.position(probit))[0]
-        return np.exp(-2 * point[self._scale_columns])
+    def _prior_precision(self, rows: Array) -> Array:
+        """exp(-2 s) for each element, from rows that end in the probits of the scales."""
+        probit = np.zeros(rows.shape)
+        probit[:, self._scales] = rows[:, self._size :]
+        points = self._prior.points(self._prior.box.position(probit))
+        return np.exp(-2 * points[:, self._scale_columns])
 
-    def _gaussian(self, row: Array) -> Gaussian:
-        of_prior, precision = self._prior_precision(row), self._information.copy()
-        precision[np.diag_indices(len(of_prior))] += of_prior
-        inverse_root = dtrtri(np.linalg.cholesky(precision), lower=True)[0]
-        return Gaussian(inverse_root, inverse_root.T @ (inverse_root @ self._linear), of_prior)
+    def _gaussians(self, rows: Array) -> Iterator[Gaussian]:
+        """The Gaussian at the scales of each row."""
+        diagonal = np.diag_indices(len(self._columns))
+        for of_prior in self._prior_precision(rows):
+            precision = self._information.copy()
+            precision[diagonal] += of_prior
+            inverse_root = dtrtri(np.linalg.cholesky(precision), lower=True)[0]
+            yield Gaussian(inverse_root, inverse_root.T @ (inverse_root @ self._linear), of_prior)
 
     def _colour(self, white: Array, gaussian: Gaussian) -> Array:
         """From one row of these coordinates to one of `_plain`."""

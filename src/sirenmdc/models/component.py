@@ -72,7 +72,7 @@ def smooth_vector(
     The logarithm of the scale is a hyperparameter too. Its prior is uniform in `log_scale`, and its
     secret draw in `drawn`. `covariance` is a matrix, such as `Spline.covariance` gives, or a
     function of the class that returns one. So is `mass_slopes`, which is `Spline.slopes()` if the
-    vector is of a spline in ln m. It changes no posterior, and makes fits several times as fast.
+    vector is of a spline in ln m. It changes no posterior, and lets chains mix faster.
     """
     valid = log_scale[0] - _SCALE_MARGINS[0], log_scale[1] + _SCALE_MARGINS[1]
     scale = _described(log_scale, valid, drawn, None, symbol and rf"\ln s_{{{symbol}}}", "")
