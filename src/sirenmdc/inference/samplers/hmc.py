@@ -215,7 +215,7 @@ class Hmc(Hamiltonian):
         return Points(probit, log_density, gradient @ root)
 
     def _jump(
-        self, chains: Points, axis: int, root: Array, deviation: float, rng: np.random.Generator
+        self, chains: Points, axis: Array, root: Array, deviation: Array, rng: np.random.Generator
     ) -> Points:
         """A random-walk Metropolis step along one coordinate, which has about this deviation."""
         probit = chains.probit.copy()
