@@ -14,9 +14,10 @@ from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.catalogs import Draws, Events, Injections
 from sirenmdc.io.model_check import FALSE_ALARMS
 from sirenmdc.io.posterior import Posterior
+from sirenmdc.models.departures import mass_drift
 from sirenmdc.models.parameters import NAMES, PAPER_LIKE
 from sirenmdc.models.population import Population
-from sirenmdc.models.registry import Model
+from sirenmdc.models.registry import BUILT_IN, Model
 from sirenmdc.report import page
 from sirenmdc.report.model_check import model_tests
 from sirenmdc.report.results import results_text
@@ -159,3 +160,14 @@ def test_a_calibration_allows_four_false_alarms_in_a_hundred(failing, passed):
     p_values[:failing, :2] = 0.001
     (row,) = false_alarms(p_values).rows
     assert (row.value, row.limit, row.passed) == (failing, 4, passed)
+
+
+@pytest.mark.parametrize("mass", BUILT_IN["mass"])
+def test_every_mass_model_has_features_that_can_drift(mass):
+    model = Model(mass=mass)
+    point = {name: np.mean(one.drawn or one.prior) for name, one in model.parameters.items()}
+    fitted = Population.at(point | PAPER_LIKE, model).mass
+    masses = np.geomspace(2, 400, 300)
+    basis = mass_drift(masses, np.full(300, 3.0), fitted)
+    assert 1 < abs(basis).max() < 50
+    assert not mass_drift(masses, np.ones(300), fitted).any()

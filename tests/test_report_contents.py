@@ -175,4 +175,4 @@ def test_a_hundred_parameters():
     labels = [
         text.get_text() for text in corner_plot(Story([posterior("mc", samples)], 1)).figure.texts
     ]
-    assert len({label for label in labels if "knot_" in label}) == 2
+    assert not any("knot" in label for label in labels)

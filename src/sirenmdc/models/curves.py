@@ -13,9 +13,9 @@ MASSES = np.geomspace(2, 200, 400)
 _DRAWS = 400
 
 
-def mass_curve(population: Population) -> Array:
-    """p(m1) today."""
-    return population.mass.at(0.0).primary(MASSES)
+def mass_curve(population: Population, z: float = 0.0) -> Array:
+    """p(m1) at one redshift, by default today."""
+    return population.mass.at(z).primary(MASSES)
 
 
 def rate_curve(population: Population, z: Array = REDSHIFTS) -> Array:

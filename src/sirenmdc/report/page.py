@@ -15,6 +15,7 @@ from sirenmdc.report.design import Design, hardly_blind, what_was_run
 from sirenmdc.report.doubts import doubts
 from sirenmdc.report.figures import (
     STYLE,
+    bands,
     catalogue,
     corners,
     cuts,
@@ -24,13 +25,14 @@ from sirenmdc.report.figures import (
     predictive,
     timing,
 )
+from sirenmdc.report.flexible import evidence_rows, prior_rows
 from sirenmdc.report.latex import parameter_table
 from sirenmdc.report.output import save_figure, save_page
 from sirenmdc.report.ranking import ranking
 from sirenmdc.report.results import results_text
 from sirenmdc.report.rounding import rounded
 from sirenmdc.report.statistics import summarise
-from sirenmdc.report.story import Story, all_names, label
+from sirenmdc.report.story import Story, all_names, label, scalars
 
 _FIGURES = {
     "catalogue": catalogue.catalogue_plot,
@@ -39,6 +41,7 @@ _FIGURES = {
     "entries": entries.entries_plot,
     "cuts": cuts.cuts_plot,
     "hubble": hubble.hubble_plot,
+    "bands": bands.bands_plot,
     "maps": maps.maps_plot,
     "fixed-corner": corners.fixed_corner_plot,
     "fixed-maps": maps.fixed_maps_plot,
@@ -69,6 +72,8 @@ def write_report(
         "truth": truth,
         "verdict": judgement.judge(story),
         "ranking": ranking(story),
+        "hubble_from_prior": prior_rows(story),
+        "evidence": evidence_rows(story),
         "fits": [summarise(fit, story) for fit in story.results],
         "failed_fits": [summarise(fit, story) for fit in story.ordered if not fit.converged],
         "cuts": [
@@ -103,6 +108,7 @@ def write_report(
         "label": label,
         "known": KNOWN_PARAMETERS,
         "names": all_names,
+        "scalars": scalars,
         "images": images,
         "limits": judgement,
         "shared_doubts": _shared_doubts(story),

@@ -139,6 +139,16 @@ def free_names(samples: Samples) -> list[str]:
     return [name for name in ordered(samples) if varies(samples[name])]
 
 
+def is_of_a_vector(name: str) -> bool:
+    """Tell whether a name is of a vector's element, such as a spline's knot, or of its scale."""
+    return bool(re.search(r"_(\d\d+|log_scale)$", name))
+
+
+def scalars(names: list[str]) -> list[str]:
+    """Return the names that mean something alone, or all of them if none does."""
+    return [name for name in names if not is_of_a_vector(name)] or names
+
+
 def leading(names: list[str]) -> list[str]:
     """Return as many of the ordered names as a corner plot can show.
 

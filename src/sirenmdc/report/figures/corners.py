@@ -21,7 +21,7 @@ from sirenmdc.report.densities import contours, smoothed_histogram
 from sirenmdc.report.figures import Plot, axis_label, line
 from sirenmdc.report.rounding import rounded
 from sirenmdc.report.statistics import Band, Truth, interval
-from sirenmdc.report.story import Samples, Story, cut_label, free_names, leading
+from sirenmdc.report.story import Samples, Story, cut_label, free_names, leading, scalars
 
 _TIED_TO_OM0 = ("H0", "mu_g", "z_p", "m_low", "m_high")
 _BINS, _SMOOTHING = 24, 0.7
@@ -35,7 +35,7 @@ def corner_plot(story: Story) -> Plot | None:
     if not story.top_fits:
         return None
     sets = {fit.name: fit.samples for fit in story.top_fits}
-    names = leading(free_names(story.top_fits[0].samples))
+    names = leading(scalars(free_names(story.top_fits[0].samples)))
     return _corner(sets, names, story.compared_with(story.top_fits[0]), story.top_fits[0].snr_cut)
 
 
@@ -48,7 +48,7 @@ def fixed_corner_plot(story: Story) -> Plot | None:
         r"$\Omega_{\rm m,0}$ free": story.pooled[fixed.snr_cut],
         rf"$\Omega_{{\rm m,0}} = {fixed.samples['Om0'][0]:.3g}$": fixed.samples,
     }
-    names = [name for name in _TIED_TO_OM0 if name in free] or leading(free)
+    names = [name for name in _TIED_TO_OM0 if name in free] or leading(scalars(free))
     plot = _corner(sets, names, story.compared_with(fixed), fixed.snr_cut)
     plain = dict(zip(sets, ("Om0 free", "Om0 fixed"), strict=True))
     return plot._replace(numbers=plot.numbers.replace({"series": plain}))
