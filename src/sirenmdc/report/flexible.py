@@ -1,6 +1,7 @@
 """What a report says of flexible fits: how far their priors set H(z), and their evidence."""
 
 from itertools import groupby
+from math import hypot
 from typing import Any
 
 import numpy as np
@@ -86,5 +87,5 @@ def _against(fit: Posterior, best: Posterior) -> dict[str, Any]:
         "against": label(best),
         "log_evidence": values[0],
         "log_bayes_factor": values[0] - values[1],
-        "error": 0.0 if fit is best else float(np.hypot(*errors)),
+        "error": 0.0 if fit is best else hypot(*errors),
     }
