@@ -6,7 +6,7 @@ is costly, the sampled one has been corrected and the correction is checked (`co
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -14,7 +14,7 @@ from scipy.special import logsumexp, softmax
 from sirenmdc.arrays import Array
 from sirenmdc.inference import guards
 from sirenmdc.inference.checkpoints import Run, State
-from sirenmdc.inference.correction import MAX_RMS, N_CHECKED, CorrectedSums
+from sirenmdc.inference.correction import MAX_RMS, N_CHECKED
 from sirenmdc.inference.diagnostics.record import Diagnostics
 from sirenmdc.inference.guards import EventGuard
 from sirenmdc.inference.likelihood.estimator import Estimate
@@ -40,6 +40,14 @@ class Sums(Protocol):
 
     def weigh(self, position: Array) -> tuple[Array, Estimate]:
         """The log weights of the sampler's draws, and their counts at R0 = 1 and their guards."""
+
+
+@runtime_checkable
+class StandIn(Sums, Protocol):
+    """Cheap sums that have been corrected to the full ones, and must be checked against them."""
+
+    def check(self, fresh: Array, run: Run) -> float:
+        """The rms of what the correction leaves of the difference in ln L, at fresh draws."""
 
 
 class FullSums(NamedTuple):
@@ -89,7 +97,7 @@ def reweight(
         if restarts != (restarts := chosen.get("restarts", 0)):
             draws = {}  # They are of chains that the sampler has since given up.
         everywhere = np.vstack(chosen["chains"])
-        if isinstance(sums, CorrectedSums) and not draws:
+        if isinstance(sums, StandIn) and not draws:
             fresh = here.rng("check").choice(everywhere, N_CHECKED, replace=False)
             checks["correction_rms"] = sums.check(fresh, here.at("check"))
             if not checks["correction_rms"] <= MAX_RMS:
@@ -138,7 +146,7 @@ def _joined(draws: State, chosen: State, sums: Sums, exact: Target, run: Run) ->
         return draws
     position = chosen["chains"][:, chosen["step"][0]]
     at_once = _NODES_BETWEEN_CHECKPOINTS / exact.likelihood.size
-    at_once = 512 if isinstance(sums, CorrectedSums) else 32 * int(np.clip(at_once // 32, 1, 8))
+    at_once = 512 if isinstance(sums, StandIn) else 32 * int(np.clip(at_once // 32, 1, 8))
     weighted = _weigh(np.vstack(position), sums, at_once, run)
     new = {name: values.reshape(chosen["step"].shape) for name, values in weighted.items()}
     new |= {"position": position, "step": chosen["step"]}

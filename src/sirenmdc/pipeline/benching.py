@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
 from multiprocessing import get_context
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -89,7 +90,7 @@ def _seconds(work: Callable[[], object]) -> float:
 
 @float64
 def _gradient_s(full: "Estimator", settings: FitSettings, points: Array) -> float:
-    """The mixtures are fitted to a few samples of each event, which is all that is saved."""
+    """The seconds for one gradient of `latent`. A few samples of each event give its mixture."""
     import jax
 
     from sirenmdc.inference.checkpoints import Run
@@ -97,6 +98,7 @@ def _gradient_s(full: "Estimator", settings: FitSettings, points: Array) -> floa
     from sirenmdc.inference.latent.setup import build
     from sirenmdc.inference.likelihood.samples import Blocks, Nodes
     from sirenmdc.inference.prior import Prior
+    from sirenmdc.inference.samplers.nuts import KEEP_BARRIERS
 
     def first_few(nodes: Nodes) -> Nodes:
         count = min(_MIXTURE_SAMPLES, np.diff(nodes.offsets).min())
@@ -107,12 +109,13 @@ def _gradient_s(full: "Estimator", settings: FitSettings, points: Array) -> floa
     prior = Prior(settings.priors, settings.model)
     cloud = prior.coordinates(points)[:, : len(prior.sampled)]
     model, *_, data = build(full, prior, cloud, cloud[:1], 0, Run.start(0), compressed=True)
-    start = generator(settings.seed, "bench").normal(size=cloud.shape[1] + 3 * full.n_events)
+    size = cloud.shape[1] + 3 * len(data.is_real)
+    start = generator(settings.seed, "bench").standard_normal(size, np.float32)
 
     # In one compiled loop, as NUTS takes them: a lone call would mostly allocate its memory.
-    @jax.jit
+    @partial(jax.jit, compiler_options=KEEP_BARRIERS)
     def descend(data: Data, vector: Array) -> Array:
-        return repeat(lambda _, x: x - 1e-9 * model.gradient(data, x)[1], _TIMED_GRADIENTS, vector)
+        return repeat(lambda _, x: x + 1e-9 * model.gradient(data, x)[1], _TIMED_GRADIENTS, vector)
 
     descend(data, start).block_until_ready()
     return _seconds(lambda: descend(data, start).block_until_ready()) / _TIMED_GRADIENTS

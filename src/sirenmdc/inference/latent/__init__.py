@@ -16,7 +16,7 @@ class Latent:
     estimator = MonteCarlo
 
     def attempt(self, attempt: Attempt, settings: FitSettings, run: Run) -> Outcome:
-        from sirenmdc.inference.latent.setup import propose  # Only this method loads NumPyro.
+        from sirenmdc.inference.latent.setup import propose  # BlackJAX is slow to import.
 
         proposal = propose(attempt, run, compressed=settings.compress)
         result = reweight(

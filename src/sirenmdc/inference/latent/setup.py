@@ -1,12 +1,11 @@
-"""Make the latent model ready for NUTS, from the particles that found the posterior.
+"""Make the joint posterior ready for NUTS, from the pilot's draws.
 
-The particles only set coordinates, scales and starting points, which a converged chain forgets.
+Those draws only set coordinates, scales and starting points, which a converged chain forgets.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from sirenmdc.arrays import Array, float64
@@ -14,17 +13,19 @@ from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.diagnostics.record import Diagnostics
 from sirenmdc.inference.guards import check_early
 from sirenmdc.inference.kernels.thinning import Shifts, curve_order
-from sirenmdc.inference.latent.joint import Data, Joint, Scales, count_terms
+from sirenmdc.inference.latent.counts import AllInjections, CompressedInjections, CorrectedCount
+from sirenmdc.inference.latent.joint import ROUND_LENGTH, Data, Joint, Scales, count_terms, padded
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures, fit_mixtures
+from sirenmdc.inference.latent.score_test import score_test
 from sirenmdc.inference.latent.smooth import Smoothing
-from sirenmdc.inference.latent.survey import survey
-from sirenmdc.inference.likelihood.compression import shifts_of, tables_of, thin
-from sirenmdc.inference.likelihood.estimator import Estimate, Estimator
+from sirenmdc.inference.likelihood.compression import Compressed, shifts_of, tables_of, thin
+from sirenmdc.inference.likelihood.estimator import Estimator
 from sirenmdc.inference.likelihood.samples import Nodes
 from sirenmdc.inference.method import Attempt
+from sirenmdc.inference.pilot import MAX_SMALL_MODEL
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.reweighting import Oversampling, Proposal
-from sirenmdc.inference.samplers.nuts import Nuts, Potential
+from sirenmdc.inference.samplers.nuts import Nuts, Posterior
 from sirenmdc.inference.samplers.transport import Transport
 from sirenmdc.inference.target import Target, TooRoughError
 from sirenmdc.threads import spread
@@ -37,63 +38,56 @@ _UNDESERVED = 5.0
 """In ln L."""
 _CELL_AT_10_000_EVENTS, _MAX_CELL = 0.005, 0.012
 _CHUNK, _EVENTS_A_STEP = 32, 2048
-
-
-class SelectionWeights(NamedTuple):
-    """NUTS sees N_exp through a few injections. Its draws are weighted by what all of them give."""
-
-    exact: Target
-    approximate: Callable[[Array], Array]  # the term of ln L that has N_exp, as NUTS sees it
-
-    def weigh(self, position: Array) -> tuple[Array, Estimate]:
-        prior, full = self.exact.prior, self.exact.likelihood
-        estimate = full.selection(prior.points(position))
-        return prior.log_marginal(estimate, full.n_events) - self.approximate(position), estimate
+_CHEAP_INJECTIONS = 100_000
+"""Fewer than these are all summed at every draw."""
+_POINTS_A_TERM = 5
+"""In the fit of the correction to the count."""
 
 
 @float64
 def build(
-    full: Estimator, prior: Prior, cloud: Array, outliers: Array, level: int, run: Run, *,
+    full: Estimator, prior: Prior, draws: Array, outliers: Array, level: int, run: Run, *,
     compressed: bool,
 ) -> tuple[Joint, Frames, Mixtures, Data]:  # fmt: skip
-    """The model near a cloud of particles and its outliers, and its data with unit scales."""
-    transport, points = Transport(cloud, prior.box, unbounded=True), prior.points(cloud)
+    """The model near some draws and their outliers, and its data with unit scales."""
+    transport, points = Transport(draws, prior.box, unbounded=True), prior.points(draws)
     cell = min(_CELL_AT_10_000_EVENTS * (10_000 / full.n_events) ** 0.25, _MAX_CELL) / 1.6**level
-    model = Joint(prior, transport, Smoothing.of(points, cell, full.grid))
+    model = Joint(prior, Smoothing.of(points, cell, full.grid.model))
     frames, mixtures = _mixtures(
         full, shifts_of(tables_of(points[:8], full.grid)), level, run.at("mixtures")
     )
-    budget = 4**level * max(full.n_events, 2048) if compressed else np.inf
+    # In a large model the correction to the count cannot be curved along every coordinate.
+    finer = 4**level * (1 if draws.shape[1] <= MAX_SMALL_MODEL else 3)
+    rounds = finer * max(full.n_events // 2 // ROUND_LENGTH, 4)
+    budget = rounds * ROUND_LENGTH - 2 if compressed else np.inf
     injections = _injections(full, points, prior.points(outliers), budget, run.rng("injections"))
-    return model, frames, mixtures, model.data(frames, mixtures, injections)
+    return model, frames, mixtures, model.data(transport, full.grid, frames, mixtures, injections)
 
 
 @float64
 def propose(attempt: Attempt, run: Run, *, compressed: bool) -> Proposal:
     """The joint posterior, with finer mixtures, edges and injections at each level."""
-    exact, rough, cloud, _, level = attempt
+    exact, rough, draws, _, level = attempt
     prior, full, n_events = exact.prior, exact.likelihood, exact.likelihood.n_events
+    assert isinstance(rough.likelihood, Compressed)
 
     def find_outliers(rng: np.random.Generator) -> State:
-        check_early(exact.evaluate(rng.choice(cloud, 16)).at_unit_rate, full)
-        return {"position": _outliers(cloud, rough)}
+        check_early(exact.evaluate(rng.choice(draws, 8)).at_unit_rate, full)
+        return {"position": _outliers(draws, rough)}
 
     outliers = run.at("outliers").once(find_outliers)["position"]
     model, frames, mixtures, plain = build(
-        full, prior, cloud, outliers, level, run, compressed=compressed
+        full, prior, draws, outliers, level, run, compressed=compressed
     )
-    transport, points = model.transport, prior.points(cloud)
+    transport = jax.device_get(plain.selection.transport)
     run.describe("the score test")
+    count = CorrectedCount(exact, rough.likelihood, transport, draws, run.at("plane"))
+    fitted = run.at("count").once(partial(_fit_count, model, plain, count, draws))
+    selection = plain.selection._replace(count_correction=jax.device_put(fitted["coefficients"]))
+    data = plain._replace(selection=selection)
 
-    def fit_count(_: np.random.Generator) -> State:
-        missed = np.log(full.selection(points).n_expected) - model.log_count(plain, cloud)
-        terms = count_terms(transport.whiten(cloud)[0])
-        return {"coefficients": np.linalg.lstsq(terms, missed)[0]}
-
-    corrected = plain._replace(count_correction=run.at("count").once(fit_count)["coefficients"])
-    gradient, pool = partial(model.gradient, corrected), _POOL * 3**level
-    work = partial(survey, attempt, transport, frames, mixtures, gradient, pool)
-    found = run.at("survey").once(work)
+    work = partial(score_test, attempt, model, data, frames, mixtures, _POOL * 3**level)
+    found = run.at("score test").once(work)
     shift, limit = found["mixture_shift"], found["mixture_limit"]
     if not np.all(abs(shift) <= limit):
         raise TooRoughError(
@@ -103,27 +97,46 @@ def propose(attempt: Attempt, run: Run, *, compressed: bool) -> Proposal:
     scales = Scales(*(found[name] for name in Scales._fields))
 
     def approximate(position: Array) -> Array:
-        return prior.rate.log_integral(np.exp(model.log_count(corrected, position)), n_events)
+        return prior.rate.log_integral(np.exp(model.log_count(selection, position)), n_events)
 
-    sums = SelectionWeights(exact, approximate)
+    everything = AllInjections(exact, approximate)
 
     def is_astray(position: Array) -> bool:
-        return bool(np.any(sums.weigh(position)[0] < -_UNDESERVED))
+        return bool(np.any(everything.weigh(position)[0] < -_UNDESERVED))
 
     def kept(vectors: Array) -> Array:
         return transport.restore(vectors @ scales.hyper.T)[0]
 
-    scaled = corrected._replace(scales=scales.on_device())
-    size = len(scales.hyper)
-    potential = Potential(model.energy, model.gradient, scaled, kept, size, is_astray)
-    sample = Nuts(potential, found["first"], run.at("nuts"))
+    size, scaled = draws.shape[1], data._replace(scales=scales.on_device())
+    is_moving = np.append(np.ones(size, bool), padded(np.ones((3, n_events), bool), 0))
+    posterior = Posterior(model.density, scaled, is_moving, kept, size, is_astray)
+    sample = Nuts(posterior, found["first"], run.at("nuts"))
     sizes = np.bincount(mixtures.sizes)
     diagnostics = Diagnostics(mixture_shift=shift, mixture_limit=limit, mixture_sizes=sizes)
-    return Proposal(sample, Oversampling(1.2, 4), sums, None, diagnostics)
+    if not compressed or full.injections.size < _CHEAP_INJECTIONS:
+        return Proposal(sample, Oversampling(1.2, 4), everything, None, diagnostics)
+    stand_in = CompressedInjections(count, everything)
+    return Proposal(sample, Oversampling(1.2, 4), stand_in, everything, diagnostics)
+
+
+def _fit_count(
+    model: Joint, data: Data, count: CorrectedCount, draws: Array, rng: np.random.Generator
+) -> State:
+    """The coefficients of `count_terms`, for what NUTS's few injections miss of ln N_exp.
+
+    Where the draws are too few for that fit, more come from the Gaussian that they are whitened to.
+    """
+    transport = jax.device_get(data.selection.transport)
+    missing = max(_POINTS_A_TERM * len(data.selection.count_correction) - len(draws), 1)
+    more = transport.restore(rng.standard_normal((missing, draws.shape[1])))[0]
+    position = np.vstack([draws, more])
+    missed = np.log(count(position)) - model.log_count(data.selection, position)
+    terms = count_terms(transport.whiten(position)[0])
+    return {"coefficients": np.linalg.lstsq(terms, missed)[0]}
 
 
 def along_the_curve(nodes: Nodes, shifts: Shifts) -> Nodes:
-    """With each event's samples in the order of a space-filling curve."""
+    """The nodes, with each event's samples in the order of a space-filling curve."""
 
     def order(rows: slice) -> Array:
         masses = nodes.log_mass_1[rows], nodes.log_mass_2[rows]
@@ -134,6 +147,8 @@ def along_the_curve(nodes: Nodes, shifts: Shifts) -> Nodes:
 
 
 def _mixtures(full: Estimator, shifts: Shifts, level: int, run: Run) -> tuple[Frames, Mixtures]:
+    """Every event's mixture, with a checkpoint after each few thousand."""
+
     def work(first: int, _: np.random.Generator) -> State:
         run.describe(f"mixtures for {first} of {full.n_events} events")
         events = np.arange(min(_EVENTS_A_STEP, full.n_events - first))
@@ -146,23 +161,23 @@ def _mixtures(full: Estimator, shifts: Shifts, level: int, run: Run) -> tuple[Fr
     whole = _side_by_side([run.at(first).once(partial(work, first)) for first in firsts])
     frames = Frames(*(whole[name] for name in Frames._fields))
     mixtures = Mixtures(*(whole[name] for name in Mixtures._fields))
-    return frames, Mixtures(*(field[..., : mixtures.sizes.max(), :] for field in mixtures))
+    return frames, mixtures
 
 
 def _side_by_side(parts: list[State]) -> State:
     return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
 
 
-def _outliers(cloud: Array, target: Target) -> Array:
-    """Along each axis, a point well outside the particles, and the farthest that a chain can reach.
+def _outliers(draws: Array, target: Target) -> Array:
+    """Two points along each axis: one well outside the draws, and the farthest within reach.
 
     Where no injection is left, moving an edge costs nothing. ln L can stay nearly level far out, as
     it does when `m_high` rises.
     """
-    transport, axes = Transport(cloud, target.prior.box, unbounded=True), np.eye(cloud.shape[1])
+    transport, axes = Transport(draws, target.prior.box, unbounded=True), np.eye(draws.shape[1])
     white = _STEPS_OUT[:, None, None] * np.vstack([axes, -axes])
     position = transport.restore(np.vstack(white))[0]
-    floor = np.median(target(cloud[:_LANDMARKS])) - _WITHIN_REACH
+    floor = np.median(target(draws[:_LANDMARKS])) - _WITHIN_REACH
     is_reached = (target(position) > floor).reshape(white.shape[:2])
     farthest = np.argmax(_STEPS_OUT[:, None] * is_reached, axis=0)
     near = np.arange(len(farthest))
@@ -172,6 +187,7 @@ def _outliers(cloud: Array, target: Target) -> Array:
 def _injections(
     full: Estimator, points: Array, outliers: Array, budget: float, rng: np.random.Generator
 ) -> tuple[Array, ...]:
+    """About `budget` injections to stand for all: the logs of their coordinates and weights."""
     chosen = np.vstack([rng.choice(points, _LANDMARKS, replace=False), outliers])
     nodes = thin(full.injections, tables_of(chosen, full.grid), budget, rng).nodes
     return *nodes.coordinates, np.log(

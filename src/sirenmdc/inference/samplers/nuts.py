@@ -1,107 +1,207 @@
-"""NumPyro's NUTS, for a potential whose coordinates already have unit scales."""
+"""The No-U-Turn sampler (Hoffman and Gelman 2014), by BlackJAX, for very many coordinates.
+
+The coordinates must already have about unit scales. The vectors are in float32, and the log density
+is counted from where each trajectory starts, so that single precision is enough for it too.
+"""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from numpyro.infer.hmc import hmc
-from numpyro.infer.util import ParamInfo
+from blackjax.mcmc import integrators, metrics, nuts
+from blackjax.mcmc.integrators import IntegratorState
 
-from sirenmdc.arrays import Array, float64
+from sirenmdc.arrays import Array, Scalar, float64
 from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.samplers.markov import Hamiltonian, r_hat
 from sirenmdc.inference.target import TooRoughError
 from sirenmdc.threads import spread
 
 N_CHAINS = 4
+KEEP_BARRIERS = {"xla_disable_hlo_passes": "cse_barrier_expander"}
+"""Compiler options, without which XLA's CPU compiler fuses loops across `optimization_barrier`."""
 _ACCEPTANCE = 0.8
 _WARM_UP_BLOCKS = 10
-_MAX_DEPTH = 7
+_MAX_DEPTH = 6
+_DIVERGENCE = 1000.0
+"""An error in the energy past which a trajectory is given up."""
 _SUSPECT_R_HAT = 1.05
+_SPLITTING = integrators.mclachlan_coefficients
+_W = 1.0
+
+WithGradient = Callable[[Array], tuple[Array, Array]]
 
 
-class Potential(NamedTuple):
-    energy: Callable[[Any, Array], tuple]  # of the data and one flat vector; extras may follow it
-    gradient: Callable[[Any, Array], tuple]  # that tuple and the gradient, compiled
+class Density:
+    """A log density, compiled into one program that takes NUTS's steps and lone gradients alike.
+
+    A second program for the gradient would take as long again to compile.
+    """
+
+    def __init__(self, with_gradient: Callable[[Any, Array], tuple[Array, Array]]) -> None:
+        """`with_gradient` takes some arrays of data and a vector, and JAX can trace it."""
+        self._program = jax.jit(partial(_trajectory, with_gradient), compiler_options=KEEP_BARRIERS)
+
+    def at(self, data: Any, vector: Array, level: float = 0.0) -> tuple[float, Array]:
+        """The log density and its gradient. The former is as precise as it is near to `level`."""
+        vector = np.asarray(vector, np.float32)
+        zeros = np.zeros_like(vector)
+        start = IntegratorState(vector, zeros, np.float32(0), zeros)
+        # One stage of no length, after which the trajectory is given up.
+        _, end, _ = self._follow(data, start, level, np.zeros(3), -np.inf, 0)
+        return level + float(end.logdensity), np.asarray(end.logdensity_grad)
+
+    def draw(
+        self, data: Any, start: IntegratorState, level: float, step: float, seed: int
+    ) -> tuple[IntegratorState, Array]:
+        """The next state; and the acceptance, whether it diverged, and the number of gradients.
+
+        The states' log densities are counted from `level`.
+        """
+        lengths = step * np.array(_SPLITTING)
+        state, _, record = self._follow(data, start, level, lengths, _DIVERGENCE, seed)
+        return state, np.asarray(record)
+
+    @float64
+    def _follow(
+        self, data: Any, start: IntegratorState, level: float, lengths: Array, limit: float,
+        seed: int,
+    ) -> tuple[IntegratorState, IntegratorState, Array]:  # fmt: skip
+        stages = np.int32(len(lengths) // 2)
+        lengths = np.pad(lengths, (0, 11 - len(lengths))).astype(np.float32)
+        numbers = np.float64(level), lengths, stages, np.float32(limit), np.uint32(seed), np.float32(_W)
+        return self._program(data, start, *numbers)
+
+
+class Posterior(NamedTuple):
+    """What NUTS samples."""
+
+    density: Density
     data: Any
-    kept: Callable[[Array], Array]  # the hyperparameters' positions, from the first entries
+    is_moving: Array  # for each coordinate. The others stay at zero, and have no gradient.
+    kept: Callable[[Array], Array]  # the hyperparameters' positions, from the first coordinates
     n_kept: int
-    is_astray: Callable[[Array], bool]  # whether the energy is too low at any of such positions
+    is_astray: Callable[[Array], bool]  # whether the density is too high at any of such positions
 
 
 class Nuts(Hamiltonian):
-    """Only the hyperparameters' history is kept, so memory does not grow with the latents'."""
+    """Only the hyperparameters' history is kept, so memory does not grow with the latent values'."""
 
     block, min_steps, max_steps = 10, 60, 20_000
 
-    def __init__(self, potential: Potential, first: Array, run: Run) -> None:
-        """`first` has a row for each chain, at which the energy is finite."""
+    def __init__(self, posterior: Posterior, first: Array, run: Run) -> None:
+        """`first` has a row for each chain, at which the density is not zero."""
         super().__init__(run)
-        self._potential, self._first = potential, first
-        self._transition = jax.jit(partial(_transition, potential.energy))
+        self._posterior, self._first = posterior, first.astype(np.float32)
 
     def start(self, rng: np.random.Generator) -> State:
         def adapt(state: State, rng: np.random.Generator) -> State:
             state, blocks = self._move(state, 3, rng), state["blocks"] + 1
-            step = state["step"] * np.exp(2.5 * (state["acceptance"] - _ACCEPTANCE) / blocks**0.5)
+            step = state["step"] * np.exp(2.0 * (state["acceptance"] - _ACCEPTANCE) / blocks**0.5)
             return state | {"step": step, "blocks": blocks}
 
         self.run.describe("NUTS warm-up")
-        first = self.afresh(N_CHAINS, self._potential.n_kept) | {
-            "vectors": self._first,
-            "restarts": 0,
-        }
-        first |= {"step": self._first.shape[1] ** -0.25, "blocks": 0, "shortened": 0}
+        _, data, is_moving, _, n_kept, _ = posterior = self._posterior
+        levels = np.array([posterior.density.at(data, vector)[0] for vector in self._first])
+        first = self.afresh(N_CHAINS, n_kept) | {"vectors": self._first, "levels": levels}
+        first |= {"step": 2.5 * is_moving.sum() ** -0.25, "blocks": 0}
+        first |= {"restarts": 0, "shortened": 0}
         state = self.run.at("warm-up").iterate(
             lambda _: first, adapt, lambda state: state["blocks"] == _WARM_UP_BLOCKS
         )
-        return state | self.afresh(N_CHAINS, self._potential.n_kept)
+        return state | self.afresh(N_CHAINS, n_kept)
 
     def advance(self, state: State, rng: np.random.Generator) -> State:
         state = self._move(state, self.block, rng)
         history = state["history"]
-        if r_hat(history) > _SUSPECT_R_HAT and self._potential.is_astray(history[:, -1]):
+        if r_hat(history) > _SUSPECT_R_HAT and self._posterior.is_astray(history[:, -1]):
             raise TooRoughError("the chains keep leaving the posterior; narrow the priors")
         return self.shortened_if_diverging(state)
 
     def _move(self, state: State, count: int, rng: np.random.Generator) -> State:
+        """Take `count` draws in every chain."""
         seeds, began = rng.integers(2**31, size=(N_CHAINS, count)), self.run.seconds
         # Chains that each used several devices at once could wait for one another for ever.
         each: Callable = spread if jax.device_count() == 1 else map
-        chains = each(partial(self._chain, float(state["step"])), state["vectors"], seeds)
-        vectors, records = map(np.array, zip(*chains, strict=True))
-        acceptance, divergent, leapfrogs = records[..., :3].sum(axis=(0, 1))
-        self.run.count(int(leapfrogs))
-        kept = self._potential.kept(records[..., 3:].reshape(seeds.size, -1)).reshape(
-            N_CHAINS, count, -1
-        )
-        work = self.counted(state, seeds.size, divergent, leapfrogs, self.run.seconds - began)
-        return (
-            state
-            | work
-            | {
-                "vectors": vectors,
-                "history": np.hstack([state["history"], kept]),
-                "acceptance": acceptance / seeds.size,
-            }
-        )
+        chain = partial(self._chain, float(state["step"]))
+        chains = each(chain, state["vectors"], state["levels"], seeds)
+        vectors, levels, records = map(np.array, zip(*chains, strict=True))
+        acceptance, divergent, gradients = records[..., :3].sum(axis=(0, 1))
+        self.run.count(int(gradients))
+        kept = self._posterior.kept(records[..., 3:].reshape(seeds.size, -1))
+        history = np.hstack([state["history"], kept.reshape(N_CHAINS, count, -1)])
+        work = self.counted(state, seeds.size, divergent, gradients, self.run.seconds - began)
+        moved = {"vectors": vectors, "levels": levels, "history": history}
+        return state | work | moved | {"acceptance": acceptance / seeds.size}
+
+    def _chain(
+        self, step: float, vector: Array, level: float, seeds: Array
+    ) -> tuple[Array, float, Array]:
+        """The last vector and its log density, and a row of numbers for each draw."""
+        density, data, is_moving, _, n_kept, _ = self._posterior
+        (level, gradient), records = density.at(data, vector, level), []
+        for seed in seeds:
+            rng = np.random.default_rng(seed)
+            momentum = rng.standard_normal(len(vector), np.float32) * is_moving
+            start = IntegratorState(vector, momentum, np.float32(0), gradient)
+            end, record = density.draw(data, start, level, step, seed)
+            vector, gradient = np.asarray(end.position), np.asarray(end.logdensity_grad)
+            level += float(end.logdensity)
+            records.append(np.r_[record, vector[:n_kept]].astype(float))
+        return vector, level, np.array(records)
+
+
+def _trajectory(
+    with_gradient: Callable, data: Any, start: IntegratorState, level: Scalar, lengths: Array,
+    stages: Scalar, limit: Scalar, seed: Scalar, w: Scalar
+) -> tuple[IntegratorState, IntegratorState, Array]:  # fmt: skip
+    """The state that NUTS picks, the last one that it reached, and its record."""
 
     @float64
-    def _chain(self, step: float, vector: Array, seeds: Array) -> tuple[Array, Array]:
-        data, records = self._potential.data, []
-        (energy, *_), force = self._potential.gradient(data, vector)
-        point = jax.device_put(vector), energy, force
-        for seed in seeds:
-            point, record = self._transition(data, point, step, seed)
-            records.append(np.r_[record, np.asarray(point[0])[: self._potential.n_kept]])
-        return np.asarray(point[0]), np.array(records)
+    def relative(vector: Array) -> tuple[Array, Array]:
+        value, gradient = with_gradient(data, vector)
+        return (value - level).astype(jnp.float32), gradient
+
+    def kinetic_energy(momentum: Array, position: Array = None) -> Scalar:
+        """It too is counted from the start."""
+        return jnp.sum((momentum - start.momentum) * (momentum + start.momentum)) / 2
+
+    with jax.enable_x64(False):
+        is_turning = metrics.default_metric(jnp.ones_like(start.position)).check_turning
+        integrator = partial(_step, relative, lengths, stages, w)
+        propose = nuts.iterative_nuts_proposal(
+            integrator, kinetic_energy, is_turning, _MAX_DEPTH, limit
+        )
+        state, info = propose(jax.random.key(seed), start, 1.0)
+        ends = info.trajectory_leftmost_state, info.trajectory_rightmost_state
+        is_left = ends[0].logdensity != start.logdensity
+        end = jax.tree.map(partial(jnp.where, is_left | ends[0].logdensity_grad.any()), *ends)
+        record = info.acceptance_rate, info.is_divergent, stages * info.num_integration_steps
+        return state, end, jnp.array(record)
 
 
-def _transition(energy: Callable, data: Any, point: tuple, step: float, seed: int) -> tuple:
-    begin, sample = hmc(potential_fn=lambda vector: energy(data, vector)[0], algo="NUTS")
-    options = {"adapt_step_size": False, "adapt_mass_matrix": False, "max_tree_depth": _MAX_DEPTH}
-    state = sample(begin(ParamInfo(*point), 0, step, rng_key=jax.random.key(seed), **options))
-    record = jax.numpy.array([state.accept_prob, state.diverging, state.num_steps])
-    return (state.z, state.potential_energy, state.z_grad), record
+def _step(
+    with_gradient: WithGradient, lengths: Array, stages: Scalar, w: Scalar, state: IntegratorState,
+    direction: Scalar,
+) -> IntegratorState:  # fmt: skip
+    """One step of a splitting integrator, whose kicks and drifts alternate along `lengths`.
+
+    A drift follows the motion in a unit Gaussian exactly, and a kick has only the rest of the force
+    (Shahbaba et al. 2014). The stages are a loop, so that the gradient is compiled once.
+    """
+
+    def kicked(state: IntegratorState, index: Scalar) -> IntegratorState:
+        force = state.logdensity_grad + w * state.position
+        return state._replace(momentum=state.momentum + direction * lengths[index] * force)
+
+    def stage(index: Scalar, state: IntegratorState) -> IntegratorState:
+        position, momentum, *_ = kicked(state, 2 * index)
+        angle = direction * lengths[2 * index + 1]
+        cos, sin = jnp.cos(w*angle), jnp.where(w>0,jnp.sin(angle),angle)
+        position, momentum = cos * position + sin * momentum, cos * momentum - w * sin * position
+        return IntegratorState(position, momentum, *with_gradient(position))
+
+    return kicked(jax.lax.fori_loop(0, stages, stage, state), 2 * stages)

@@ -4,6 +4,7 @@ It is a triangular transport map (Parno and Marzouk 2018), with quadratic terms.
 """
 
 from importlib import import_module
+from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from sirenmdc.arrays import Array, namespace, repeat
 
 _REACH = 3.0
 _RIDGE = 8.0
+_POINTS_A_TERM, _MAX_CURVED = 8, 20
 _MAX_PROBIT = 7.0
 """Past this, a point is too close to the box to be told from it, and counts as outside."""
 
@@ -45,11 +47,17 @@ def products(white: Array) -> Array:
     return soft[:, later] * soft[:, earlier]
 
 
+def n_curved(n_points: int) -> int:
+    """How many coordinates may have quadratic terms, if those are fitted to so many points."""
+    return min(_side(n_points // _POINTS_A_TERM), _MAX_CURVED)
+
+
 class Transport:
     """Takes from each coordinate what a quadratic in the earlier ones predicts of it.
 
     That straightens curved ridges, such as the one in H0 and Om0. A coordinate that presses on
-    the box is first stretched over the whole line by the probit; with `unbounded`, all are.
+    the box is first stretched over the whole line by the probit; with `unbounded`, all are. Only
+    the first coordinates enter the quadratic, if the points are too few to fit a term to each pair.
     """
 
     def __init__(self, cloud: Array, box: Box, *, unbounded: bool = False) -> None:
@@ -57,11 +65,13 @@ class Transport:
         unit = self._unit(cloud)
         self._mean, self._deviation = unit.mean(axis=0), unit.std(axis=0) + 1e-12
         self._stretched, self._offset, self._scale = np.zeros(size, bool), *np.zeros((2, size))
-        self._linear, self._quadratic = np.zeros((size, size)), np.zeros((size, _pairs(size)))
+        curved = min(size, n_curved(count))
+        self._linear, self._quadratic = np.zeros((size, size)), np.zeros((size, _pairs(curved)))
         standard, white = (unit - self._mean) / self._deviation, np.empty_like(unit)
         for i, column in enumerate(unit.T):
-            known = np.column_stack([np.ones(count), standard[:, :i], products(white[:, :i])])
-            penalties = np.r_[np.full(1 + i, 1e-6), np.full(_pairs(i), _RIDGE)]
+            pairs = products(white[:, : min(i, curved)])
+            known = np.column_stack([np.ones(count), standard[:, :i], pairs])
+            penalties = np.r_[np.full(1 + i, 1e-6), np.full(pairs.shape[1], _RIDGE)]
             candidates = np.column_stack([column, scipy.special.ndtri(column)])
             fitted = np.linalg.solve(known.T @ known + np.diag(penalties), known.T @ candidates)
             residuals = candidates - known @ fitted
@@ -71,7 +81,7 @@ class Transport:
             best = int(unbounded or gain > 0)
             self._stretched[i], self._scale[i] = best, scales[best]
             self._offset[i], self._linear[i, :i] = fitted[0, best], fitted[1 : i + 1, best]
-            self._quadratic[i, : _pairs(i)] = fitted[i + 1 :, best]
+            self._quadratic[i, : pairs.shape[1]] = fitted[i + 1 :, best]
             white[:, i] = residuals[:, best] / scales[best]
 
     @property
@@ -84,11 +94,12 @@ class Transport:
         unit = self._unit(position)
         value = np.where(self._stretched, scipy.special.ndtri(unit), unit)
         white = value - self._offset - (unit - self._mean) / self._deviation @ self._linear.T
-        pairs, soft = np.empty((_pairs(len(self._scale)), len(unit))), np.empty(unit.T.shape)
+        pairs, soft = np.empty((self._quadratic.shape[1], len(unit))), np.empty(unit.T.shape)
         for i, (row, scale) in enumerate(zip(self._quadratic, self._scale, strict=True)):
             white[:, i] = (white[:, i] - row[: _pairs(i)] @ pairs[: _pairs(i)]) / scale
-            soft[i] = _REACH * np.tanh(white[:, i] / _REACH)
-            pairs[_pairs(i) : _pairs(i + 1)] = soft[: i + 1] * soft[i]
+            if _pairs(i) < len(pairs):
+                soft[i] = _REACH * np.tanh(white[:, i] / _REACH)
+                pairs[_pairs(i) : _pairs(i + 1)] = soft[: i + 1] * soft[i]
         return white, _log_stretch(value) @ self._stretched
 
     def restore(self, white: Array) -> tuple[Array, Array]:
@@ -101,7 +112,8 @@ class Transport:
             column = value[:, i, None]
             return value + xp.where(stretched[i], ndtr(column), column) * pull[:, i]
 
-        value = products(white) @ self._quadratic.T + self._scale * white
+        curved = white[:, : _side(self._quadratic.shape[1])]
+        value = products(curved) @ self._quadratic.T + self._scale * white
         value = repeat(settle, len(pull), value + self._offset - pull @ self._mean)
         unit = xp.where(self._stretched, ndtr(value), value)
         outside = (self._stretched & (abs(value) > _MAX_PROBIT)).any(axis=1)
@@ -114,6 +126,11 @@ class Transport:
 
 def _pairs(size: int) -> int:
     return size * (size + 1) // 2
+
+
+def _side(pairs: int) -> int:
+    """The most coordinates that have no more than so many pairs."""
+    return (isqrt(8 * pairs + 1) - 1) // 2
 
 
 def _log_stretch(probit: Array) -> Array:

@@ -1,0 +1,89 @@
+"""From the N_exp that NUTS sees, through a few injections, to that of all of them.
+
+The draws are weighted by the ratio of the two values of f(N_exp), the term of the likelihood that
+is left when R0 is integrated out. Where all the injections are too many to sum at every draw, the
+compressed ones stand in for them, with a correction that is checked as in `correction.py`.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from sirenmdc.arrays import Array
+from sirenmdc.inference.checkpoints import Run, State
+from sirenmdc.inference.likelihood.compression import Compressed
+from sirenmdc.inference.likelihood.estimator import INJECTIONS_PER_EVENT, Estimate
+from sirenmdc.inference.samplers.transport import Transport
+from sirenmdc.inference.target import Target
+
+_SPARE_POINTS = 24
+"""The correction is fitted at so many more points than it has slopes."""
+
+
+class AllInjections(NamedTuple):
+    """The weights by every injection."""
+
+    exact: Target
+    approximate: Callable[[Array], Array]  # ln f(N_exp) as NUTS sees it
+
+    def weigh(self, position: Array) -> tuple[Array, Estimate]:
+        prior, full = self.exact.prior, self.exact.likelihood
+        estimate = full.selection(prior.points(position))
+        return prior.log_marginal(estimate, full.n_events) - self.approximate(position), estimate
+
+
+class CorrectedCount:
+    """N_exp from the compressed injections, times a plane that is fitted to its ratio to all's."""
+
+    def __init__(
+        self, exact: Target, compressed: Compressed, transport: Transport, draws: Array, run: Run
+    ) -> None:
+        """`draws` are of the posterior, roughly, and `transport` whitens them."""
+        self._exact, self._compressed, self._transport = exact, compressed, transport
+
+        def fitted(rng: np.random.Generator) -> State:
+            position = rng.choice(draws, draws.shape[1] + _SPARE_POINTS, replace=False)
+            points = exact.prior.points(position)
+            full, few = exact.likelihood.selection(points), compressed.selection(points)
+            missed = np.log(full.n_expected / few.n_expected)
+            return {
+                "plane": np.linalg.lstsq(self._design(position), missed)[0],
+                "n_eff_ratio": np.mean(full.n_eff_injections / compressed.n_eff_injections(points)),
+            }
+
+        self._fitted = run.once(fitted)
+
+    def __call__(self, position: Array) -> Array:
+        """N_exp at R0 = 1."""
+        count = self._compressed.selection(self._exact.prior.points(position)).n_expected
+        return count * np.exp(self._design(position) @ self._fitted["plane"])
+
+    def n_effective(self, position: Array) -> Array:
+        """An estimate of Eq. 16 for all the injections."""
+        points = self._exact.prior.points(position)
+        return self._compressed.n_eff_injections(points) * self._fitted["n_eff_ratio"]
+
+    def _design(self, position: Array) -> Array:
+        return np.column_stack([np.ones(len(position)), self._transport.whiten(position)[0]])
+
+
+class CompressedInjections(NamedTuple):
+    """The weights by the corrected count, as a stand-in for `everything`."""
+
+    count: CorrectedCount
+    everything: AllInjections
+
+    def weigh(self, position: Array) -> tuple[Array, Estimate]:
+        exact, approximate = self.everything
+        count, effective = self.count(position), self.count.n_effective(position)
+        n_events = exact.likelihood.n_events
+        passes = effective > INJECTIONS_PER_EVENT * n_events
+        estimate = Estimate(-count, count, effective, np.full(len(count), np.inf), passes)
+        return exact.prior.log_marginal(estimate, n_events) - approximate(position), estimate
+
+    def check(self, fresh: Array, run: Run) -> float:
+        """The rms of the error in the log weights, at fresh draws."""
+        run.describe("checking the count")
+        left = run.once(lambda _: {"left": self.everything.weigh(fresh)[0] - self.weigh(fresh)[0]})
+        return float(left["left"].std(ddof=1)) if np.isfinite(left["left"]).all() else np.inf
