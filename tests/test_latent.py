@@ -164,9 +164,10 @@ def test_nuts_starts_at_finite_energies_and_is_offered_nothing_for_leaving(refer
 
 
 def test_the_corrected_count_passes_its_check_and_a_tilted_one_fails(reference, narrow):
-    exact, rough, draws, *_ = attempt_at_a_low_m_high(reference, narrow)
+    exact, rough, draws, *_ = attempt = attempt_at_a_low_m_high(reference, narrow)
     transport = Transport(draws, exact.prior.box, unbounded=True)
-    count = CorrectedCount(exact, rough.likelihood, transport, draws[:200], Run.start(0))
+    thinned = rough.likelihood.thinned_injections
+    count = CorrectedCount(attempt._replace(draws=draws[:200]), thinned, transport, Run.start(0))
     everything = AllInjections(exact, lambda position: np.zeros(len(position)))
     sums, fresh = CompressedInjections(count, everything), draws[-24:]
     (ours, estimate), (true, full) = sums.weigh(fresh), everything.weigh(fresh)

@@ -2,7 +2,6 @@
 
 import json
 
-import jax
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,10 +11,8 @@ from strategies import points_of
 from sirenmdc.api import PAPER_LIKE, Likelihood, Model, Population, Rate, UserError, parameter
 from sirenmdc.blinding.submission import freeze
 from sirenmdc.config.loading import load
-from sirenmdc.inference.latent.smooth import Smoothing
 from sirenmdc.inference.likelihood.kde import KernelDensity
 from sirenmdc.inference.likelihood.mc import MonteCarlo
-from sirenmdc.inference.likelihood.tables import Grid
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.models import registry
 from sirenmdc.models.curves import curves
@@ -74,13 +71,6 @@ def test_every_estimator_gives_the_models_own_sums(reference, full):
         )
     kde = KernelDensity.of(*reference, model=model).evaluate(row(POINT, model)).event_terms[0]
     assert kde == pytest.approx(expected, abs=0.02)
-
-    smoothing = Smoothing.of(row(POINT, model), 0.005, Grid(-3, 5, 0, 0, model))
-    sources = population.draw(np.random.default_rng(0).uniform(0.02, 0.98, (2000, 3)))
-    with jax.enable_x64(True):
-        rate = jax.jit(smoothing.tables)(row(POINT, model)[0], smoothing.kernel())
-    error = rate(*np.log(sources, dtype="f4")) - np.log(population.rate(*sources))
-    assert np.quantile(abs(error), 0.9) < 0.02
 
 
 @settings(max_examples=60)

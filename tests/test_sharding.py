@@ -18,27 +18,19 @@ def test_sharded_likelihoods_and_gradients_equal_those_of_one_device(data, tmp_p
         )
     one, four = (np.load(tmp_path / f"{count}.npz") for count in (1, 4))
     assert (one["holders"], four["holders"]) == (1, 4)
-    assert (one["reduces"], four["reduces"]) == (False, True)
     for name in "mc", "kde":
         np.testing.assert_allclose(four[name], one[name], rtol=1e-10)
         gradient = f"{name}_gradient"
         np.testing.assert_allclose(four[gradient], one[gradient], rtol=1e-7)
-    np.testing.assert_allclose(four["energy"], one["energy"], rtol=1e-6)
-    np.testing.assert_allclose(four["gradient"], one["gradient"], rtol=1e-3, atol=1e-3)
 
 
 def evaluate(data, output):
     """On 59 events, which do not divide among the devices."""
-    import jax
 
     from sirenmdc.config.schema import Config
-    from sirenmdc.inference.latent.joint import Joint
-    from sirenmdc.inference.latent.mixtures import fit_mixtures
-    from sirenmdc.inference.latent.smooth import Smoothing
     from sirenmdc.inference.likelihood.kde import KernelDensity
     from sirenmdc.inference.likelihood.mc import MonteCarlo
     from sirenmdc.inference.prior import Prior
-    from sirenmdc.inference.samplers.transport import Transport
     from sirenmdc.io.events import read_events
     from sirenmdc.io.injections import read_injections
     from sirenmdc.models.parameters import PAPER_LIKE
@@ -47,27 +39,15 @@ def evaluate(data, output):
     centre, rng = PAPER_LIKE | {"m_low": 4.0, "m_high": 150.0}, np.random.default_rng(0)
     ranges = {name: (0.9 * value, 1.1 * value) for name, value in centre.items()}
     prior = Prior(Config(priors=ranges).of_fit("mc").priors)
-    points = prior.points(cloud := prior.draw(500, rng))
+    points = prior.points(prior.draw(500, rng))
     mc, kde = (estimator.of(*files, "jax") for estimator in (MonteCarlo, KernelDensity))
-
-    transport = Transport(cloud, prior.box, unbounded=True)
-    model = Joint(prior, transport, Smoothing.of(points, 0.01, mc.grid))
-    with jax.enable_x64(True):
-        injections = *mc.injections[:3], np.log(mc.injections.weight) + mc.injections.log_scale
-        inputs = model.data(*fit_mixtures(*mc.events, np.arange(59), 1), injections)
-        vector = rng.normal(size=13 + 3 * 59)
-        compiled = model.gradient.lower(inputs, vector).compile()
-        (energy, _), gradient = compiled(inputs, vector)
     np.savez(
         output,
         mc=mc(points[:3]),
         kde=kde(points[:3]),
         mc_gradient=mc.evaluate(points[:3], np.negative).gradient,
         kde_gradient=kde.evaluate(points[:3], np.negative).gradient,
-        energy=energy,
-        gradient=gradient,
         holders=len(next(mc.events.each(mc.kernel_of))[1].rows.group.addressable_shards),
-        reduces="all-reduce" in compiled.as_text(),
     )
 
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
-from multiprocessing import get_context
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -95,7 +95,7 @@ def _gradient_s(full: "Estimator", settings: FitSettings, points: Array) -> floa
 
     from sirenmdc.inference.checkpoints import Run
     from sirenmdc.inference.latent.joint import Data
-    from sirenmdc.inference.latent.setup import build
+    from sirenmdc.inference.latent.setup import build, injection_budget
     from sirenmdc.inference.likelihood.samples import Blocks, Nodes
     from sirenmdc.inference.prior import Prior
     from sirenmdc.inference.samplers.nuts import KEEP_BARRIERS
@@ -108,7 +108,8 @@ def _gradient_s(full: "Estimator", settings: FitSettings, points: Array) -> floa
     full.events = Blocks.whole(Nodes.join(list(map(first_few, full.events))))
     prior = Prior(settings.priors, settings.model)
     cloud = prior.coordinates(points)[:, : len(prior.sampled)]
-    model, *_, data = build(full, prior, cloud, cloud[:1], 0, Run.start(0), compressed=True)
+    injections = full.injections.abridged(injection_budget(full.n_events, cloud.shape[1], 0))
+    model, *_, data = build(full, prior, cloud, injections, 0, Run.start(0))
     size = cloud.shape[1] + 3 * len(data.is_real)
     start = generator(settings.seed, "bench").standard_normal(size, np.float32)
 

@@ -1,8 +1,8 @@
 """From the N_exp that NUTS sees, through a few injections, to that of all of them.
 
 The draws are weighted by the ratio of the two values of f(N_exp), the term of the likelihood that
-is left when R0 is integrated out. Where all the injections are too many to sum at every draw, the
-compressed ones stand in for them, with a correction that is checked as in `correction.py`.
+is left when R0 is integrated out. Where all the injections are too many to sum at every draw, a
+fine thinning stands in for them, with a correction that is checked as in `correction.py`.
 """
 
 from collections.abc import Callable
@@ -12,8 +12,9 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import Run, State
-from sirenmdc.inference.likelihood.compression import Compressed
+from sirenmdc.inference.likelihood.compression import Compressed, Thinned
 from sirenmdc.inference.likelihood.estimator import INJECTIONS_PER_EVENT, Estimate
+from sirenmdc.inference.method import Attempt
 from sirenmdc.inference.samplers.transport import Transport
 from sirenmdc.inference.target import Target
 
@@ -34,35 +35,40 @@ class AllInjections(NamedTuple):
 
 
 class CorrectedCount:
-    """N_exp from the compressed injections, times a plane that is fitted to its ratio to all's."""
+    """N_exp from thinned injections, times a plane that is fitted to the ratio of the two sums."""
 
     def __init__(
-        self, exact: Target, compressed: Compressed, transport: Transport, draws: Array, run: Run
+        self, attempt: Attempt, injections: Thinned, transport: Transport, run: Run
     ) -> None:
-        """`draws` are of the posterior, roughly, and `transport` whitens them."""
-        self._exact, self._compressed, self._transport = exact, compressed, transport
+        """`transport` whitens the attempt's draws."""
+        exact, draws, coarse = attempt.exact, attempt.draws, attempt.compressed.likelihood
+        assert isinstance(coarse, Compressed)
+        fine = Compressed(
+            exact.likelihood, coarse.thinned_events, injections, exact.likelihood.grid
+        )
+        self._exact, self._fine, self._coarse, self._transport = exact, fine, coarse, transport
 
         def fitted(rng: np.random.Generator) -> State:
             position = rng.choice(draws, draws.shape[1] + _SPARE_POINTS, replace=False)
             points = exact.prior.points(position)
-            full, few = exact.likelihood.selection(points), compressed.selection(points)
+            full, few = exact.likelihood.selection(points), fine.selection(points)
             missed = np.log(full.n_expected / few.n_expected)
             return {
                 "plane": np.linalg.lstsq(self._design(position), missed)[0],
-                "n_eff_ratio": np.mean(full.n_eff_injections / compressed.n_eff_injections(points)),
+                "n_eff_ratio": np.mean(full.n_eff_injections / coarse.n_eff_injections(points)),
             }
 
         self._fitted = run.once(fitted)
 
     def __call__(self, position: Array) -> Array:
         """N_exp at R0 = 1."""
-        count = self._compressed.selection(self._exact.prior.points(position)).n_expected
+        count = self._fine.selection(self._exact.prior.points(position)).n_expected
         return count * np.exp(self._design(position) @ self._fitted["plane"])
 
     def n_effective(self, position: Array) -> Array:
         """An estimate of Eq. 16 for all the injections."""
         points = self._exact.prior.points(position)
-        return self._compressed.n_eff_injections(points) * self._fitted["n_eff_ratio"]
+        return self._coarse.n_eff_injections(points) * self._fitted["n_eff_ratio"]
 
     def _design(self, position: Array) -> Array:
         return np.column_stack([np.ones(len(position)), self._transport.whiten(position)[0]])

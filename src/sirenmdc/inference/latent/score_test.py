@@ -81,7 +81,9 @@ def _integrate(
 ) -> tuple[Array, Array]:  # fmt: skip
     """ln I_i less a constant, as (rate, event); and latent values, as (rate, pick, 3, event)."""
     draws = mixtures.draw(pool, rng)
-    logs = jax.device_put(list(np.array(Frames(*(f[..., None] for f in frames)).place(draws), "f4")))
+    logs = jax.device_put(
+        list(np.array(Frames(*(f[..., None] for f in frames)).place(draws), "f4"))
+    )
     events = np.arange(draws.shape[1])
 
     def at_rate(rate: SmoothRate, levels: Array) -> tuple[Array, Array]:

@@ -18,7 +18,7 @@ from sirenmdc.inference.latent.joint import ROUND_LENGTH, Data, Joint, Scales, c
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures, fit_mixtures
 from sirenmdc.inference.latent.score_test import score_test
 from sirenmdc.inference.latent.smooth import Smoothing
-from sirenmdc.inference.likelihood.compression import Compressed, shifts_of, tables_of, thin
+from sirenmdc.inference.likelihood.compression import shifts_of, tables_of, thin, with_wider_steps
 from sirenmdc.inference.likelihood.estimator import Estimator
 from sirenmdc.inference.likelihood.samples import Nodes
 from sirenmdc.inference.method import Attempt
@@ -38,30 +38,33 @@ _UNDESERVED = 5.0
 """In ln L."""
 _CELL_AT_10_000_EVENTS, _MAX_CELL = 0.005, 0.012
 _CHUNK, _EVENTS_A_STEP = 32, 2048
-_CHEAP_INJECTIONS = 100_000
-"""Fewer than these are all summed at every draw."""
+_FINE_INJECTIONS = 32
+"""The draws are weighted by so many injections for each that NUTS sees."""
 _POINTS_A_TERM = 5
 """In the fit of the correction to the count."""
 
 
 @float64
 def build(
-    full: Estimator, prior: Prior, draws: Array, outliers: Array, level: int, run: Run, *,
-    compressed: bool,
-) -> tuple[Joint, Frames, Mixtures, Data]:  # fmt: skip
-    """The model near some draws and their outliers, and its data with unit scales."""
+    full: Estimator, prior: Prior, draws: Array, injections: Nodes, level: int, run: Run
+) -> tuple[Joint, Frames, Mixtures, Data]:
+    """The model near some draws, and its data with unit scales. NUTS sees these injections."""
     transport, points = Transport(draws, prior.box, unbounded=True), prior.points(draws)
     cell = min(_CELL_AT_10_000_EVENTS * (10_000 / full.n_events) ** 0.25, _MAX_CELL) / 1.6**level
     model = Joint(prior, Smoothing.of(points, cell, full.grid.model))
     frames, mixtures = _mixtures(
         full, shifts_of(tables_of(points[:8], full.grid)), level, run.at("mixtures")
     )
+    log_weight = np.log(full.observing_time_yr * injections.weight + 1e-40) + injections.log_scale
+    found = *injections.coordinates, log_weight
+    return model, frames, mixtures, model.data(transport, full.grid, frames, mixtures, found)
+
+
+def injection_budget(n_events: int, n_sampled: int, level: int) -> int:
+    """How many injections NUTS sees. It is just short of a round length, as thinning is inexact."""
     # In a large model the correction to the count cannot be curved along every coordinate.
-    finer = 4**level * (1 if draws.shape[1] <= MAX_SMALL_MODEL else 3)
-    rounds = finer * max(full.n_events // 2 // ROUND_LENGTH, 4)
-    budget = rounds * ROUND_LENGTH - 2 if compressed else np.inf
-    injections = _injections(full, points, prior.points(outliers), budget, run.rng("injections"))
-    return model, frames, mixtures, model.data(transport, full.grid, frames, mixtures, injections)
+    finer = 4**level * (1 if n_sampled <= MAX_SMALL_MODEL else 3)
+    return finer * max(n_events // 2 // ROUND_LENGTH, 4) * ROUND_LENGTH - 2
 
 
 @float64
@@ -69,25 +72,27 @@ def propose(attempt: Attempt, run: Run, *, compressed: bool) -> Proposal:
     """The joint posterior, with finer mixtures, edges and injections at each level."""
     exact, rough, draws, _, level = attempt
     prior, full, n_events = exact.prior, exact.likelihood, exact.likelihood.n_events
-    assert isinstance(rough.likelihood, Compressed)
 
     def find_outliers(rng: np.random.Generator) -> State:
         check_early(exact.evaluate(rng.choice(draws, 8)).at_unit_rate, full)
         return {"position": _outliers(draws, rough)}
 
     outliers = run.at("outliers").once(find_outliers)["position"]
-    model, frames, mixtures, plain = build(
-        full, prior, draws, outliers, level, run, compressed=compressed
-    )
+    rng, budget = run.rng("injections"), injection_budget(n_events, draws.shape[1], level)
+    around = with_wider_steps(prior.points(rng.choice(draws, _LANDMARKS, False)), prior.model)
+    tables = tables_of(np.vstack([around, prior.points(outliers)]), full.grid)
+    fine = thin(full.injections, tables, _FINE_INJECTIONS * budget, rng)
+    few = thin(fine.nodes, tables, budget, rng).nodes if compressed else full.injections
+    model, frames, mixtures, plain = build(full, prior, draws, few, level, run)
     transport = jax.device_get(plain.selection.transport)
     run.describe("the score test")
-    count = CorrectedCount(exact, rough.likelihood, transport, draws, run.at("plane"))
+    count = CorrectedCount(attempt, fine, transport, run.at("plane"))
     fitted = run.at("count").once(partial(_fit_count, model, plain, count, draws))
     selection = plain.selection._replace(count_correction=jax.device_put(fitted["coefficients"]))
     data = plain._replace(selection=selection)
 
     work = partial(score_test, attempt, model, data, frames, mixtures, _POOL * 3**level)
-    found = run.at("score test").once(work)
+    found = run.at("score").once(work)
     shift, limit = found["mixture_shift"], found["mixture_limit"]
     if not np.all(abs(shift) <= limit):
         raise TooRoughError(
@@ -113,7 +118,7 @@ def propose(attempt: Attempt, run: Run, *, compressed: bool) -> Proposal:
     sample = Nuts(posterior, found["first"], run.at("nuts"))
     sizes = np.bincount(mixtures.sizes)
     diagnostics = Diagnostics(mixture_shift=shift, mixture_limit=limit, mixture_sizes=sizes)
-    if not compressed or full.injections.size < _CHEAP_INJECTIONS:
+    if not compressed or fine.nodes.size == full.injections.size:
         return Proposal(sample, Oversampling(1.2, 4), everything, None, diagnostics)
     stand_in = CompressedInjections(count, everything)
     return Proposal(sample, Oversampling(1.2, 4), stand_in, everything, diagnostics)
@@ -182,14 +187,3 @@ def _outliers(draws: Array, target: Target) -> Array:
     farthest = np.argmax(_STEPS_OUT[:, None] * is_reached, axis=0)
     near = np.arange(len(farthest))
     return position[np.union1d(near, near + farthest * len(near))]
-
-
-def _injections(
-    full: Estimator, points: Array, outliers: Array, budget: float, rng: np.random.Generator
-) -> tuple[Array, ...]:
-    """About `budget` injections to stand for all: the logs of their coordinates and weights."""
-    chosen = np.vstack([rng.choice(points, _LANDMARKS, replace=False), outliers])
-    nodes = thin(full.injections, tables_of(chosen, full.grid), budget, rng).nodes
-    return *nodes.coordinates, np.log(
-        full.observing_time_yr * nodes.weight + 1e-40
-    ) + nodes.log_scale

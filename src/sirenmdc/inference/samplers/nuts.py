@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from blackjax.mcmc import integrators, metrics, nuts
+from blackjax.mcmc import metrics, nuts
 from blackjax.mcmc.integrators import IntegratorState
 
 from sirenmdc.arrays import Array, Scalar, float64
@@ -29,8 +29,8 @@ _MAX_DEPTH = 6
 _DIVERGENCE = 1000.0
 """An error in the energy past which a trajectory is given up."""
 _SUSPECT_R_HAT = 1.05
-_SPLITTING = integrators.mclachlan_coefficients
-_W = 1.0
+_JITTER = 0.1
+"""In the step, from draw to draw. A trajectory of just one period would miss its own U-turn."""
 
 WithGradient = Callable[[Array], tuple[Array, Array]]
 
@@ -50,8 +50,8 @@ class Density:
         vector = np.asarray(vector, np.float32)
         zeros = np.zeros_like(vector)
         start = IntegratorState(vector, zeros, np.float32(0), zeros)
-        # One stage of no length, after which the trajectory is given up.
-        _, end, _ = self._follow(data, start, level, np.zeros(3), -np.inf, 0)
+        # One step of no length, after which the trajectory is given up.
+        _, end, _ = self._follow(data, start, level, 0.0, -np.inf, 0)
         return level + float(end.logdensity), np.asarray(end.logdensity_grad)
 
     def draw(
@@ -61,18 +61,15 @@ class Density:
 
         The states' log densities are counted from `level`.
         """
-        lengths = step * np.array(_SPLITTING)
-        state, _, record = self._follow(data, start, level, lengths, _DIVERGENCE, seed)
+        state, _, record = self._follow(data, start, level, step, _DIVERGENCE, seed)
         return state, np.asarray(record)
 
     @float64
     def _follow(
-        self, data: Any, start: IntegratorState, level: float, lengths: Array, limit: float,
+        self, data: Any, start: IntegratorState, level: float, step: float, limit: float,
         seed: int,
     ) -> tuple[IntegratorState, IntegratorState, Array]:  # fmt: skip
-        stages = np.int32(len(lengths) // 2)
-        lengths = np.pad(lengths, (0, 11 - len(lengths))).astype(np.float32)
-        numbers = np.float64(level), lengths, stages, np.float32(limit), np.uint32(seed), np.float32(_W)
+        numbers = np.float64(level), np.float32(step), np.float32(limit), np.uint32(seed)
         return self._program(data, start, *numbers)
 
 
@@ -88,7 +85,7 @@ class Posterior(NamedTuple):
 
 
 class Nuts(Hamiltonian):
-    """Only the hyperparameters' history is kept, so memory does not grow with the latent values'."""
+    """Only the hyperparameters' history is kept, and never that of the latent values."""
 
     block, min_steps, max_steps = 10, 60, 20_000
 
@@ -107,7 +104,7 @@ class Nuts(Hamiltonian):
         _, data, is_moving, _, n_kept, _ = posterior = self._posterior
         levels = np.array([posterior.density.at(data, vector)[0] for vector in self._first])
         first = self.afresh(N_CHAINS, n_kept) | {"vectors": self._first, "levels": levels}
-        first |= {"step": 2.5 * is_moving.sum() ** -0.25, "blocks": 0}
+        first |= {"step": 1.5 * is_moving.sum() ** -0.25, "blocks": 0}
         first |= {"restarts": 0, "shortened": 0}
         state = self.run.at("warm-up").iterate(
             lambda _: first, adapt, lambda state: state["blocks"] == _WARM_UP_BLOCKS
@@ -147,7 +144,8 @@ class Nuts(Hamiltonian):
             rng = np.random.default_rng(seed)
             momentum = rng.standard_normal(len(vector), np.float32) * is_moving
             start = IntegratorState(vector, momentum, np.float32(0), gradient)
-            end, record = density.draw(data, start, level, step, seed)
+            length = step * rng.uniform(1 - _JITTER, 1 + _JITTER)
+            end, record = density.draw(data, start, level, length, seed)
             vector, gradient = np.asarray(end.position), np.asarray(end.logdensity_grad)
             level += float(end.logdensity)
             records.append(np.r_[record, vector[:n_kept]].astype(float))
@@ -155,10 +153,13 @@ class Nuts(Hamiltonian):
 
 
 def _trajectory(
-    with_gradient: Callable, data: Any, start: IntegratorState, level: Scalar, lengths: Array,
-    stages: Scalar, limit: Scalar, seed: Scalar, w: Scalar
+    with_gradient: Callable, data: Any, start: IntegratorState, level: Scalar, step: Scalar,
+    limit: Scalar, seed: Scalar,
 ) -> tuple[IntegratorState, IntegratorState, Array]:  # fmt: skip
-    """The state that NUTS picks, the last one that it reached, and its record."""
+    """The state that NUTS picks, an end of the trajectory, and the draw's record.
+
+    That end is the one that has a gradient, if only one has.
+    """
 
     @float64
     def relative(vector: Array) -> tuple[Array, Array]:
@@ -171,37 +172,25 @@ def _trajectory(
 
     with jax.enable_x64(False):
         is_turning = metrics.default_metric(jnp.ones_like(start.position)).check_turning
-        integrator = partial(_step, relative, lengths, stages, w)
         propose = nuts.iterative_nuts_proposal(
-            integrator, kinetic_energy, is_turning, _MAX_DEPTH, limit
+            partial(_leapfrog, relative), kinetic_energy, is_turning, _MAX_DEPTH, limit
         )
-        state, info = propose(jax.random.key(seed), start, 1.0)
+        state, info = propose(jax.random.key(seed), start, step)
         ends = info.trajectory_leftmost_state, info.trajectory_rightmost_state
-        is_left = ends[0].logdensity != start.logdensity
-        end = jax.tree.map(partial(jnp.where, is_left | ends[0].logdensity_grad.any()), *ends)
-        record = info.acceptance_rate, info.is_divergent, stages * info.num_integration_steps
+        end = jax.tree.map(partial(jnp.where, ends[0].logdensity_grad.any()), *ends)
+        record = info.acceptance_rate, info.is_divergent, info.num_integration_steps
         return state, end, jnp.array(record)
 
 
-def _step(
-    with_gradient: WithGradient, lengths: Array, stages: Scalar, w: Scalar, state: IntegratorState,
-    direction: Scalar,
-) -> IntegratorState:  # fmt: skip
-    """One step of a splitting integrator, whose kicks and drifts alternate along `lengths`.
+def _leapfrog(with_gradient: WithGradient, state: IntegratorState, step: Scalar) -> IntegratorState:
+    """One step of the split leapfrog (Shahbaba, Lan, Johnson and Neal 2014).
 
-    A drift follows the motion in a unit Gaussian exactly, and a kick has only the rest of the force
-    (Shahbaba et al. 2014). The stages are a loop, so that the gradient is compiled once.
+    Its drift follows the motion in a unit Gaussian exactly, and its kicks have only the rest of the
+    force, so that the many coordinates that are nearly Gaussian add little error to the energy.
     """
-
-    def kicked(state: IntegratorState, index: Scalar) -> IntegratorState:
-        force = state.logdensity_grad + w * state.position
-        return state._replace(momentum=state.momentum + direction * lengths[index] * force)
-
-    def stage(index: Scalar, state: IntegratorState) -> IntegratorState:
-        position, momentum, *_ = kicked(state, 2 * index)
-        angle = direction * lengths[2 * index + 1]
-        cos, sin = jnp.cos(w*angle), jnp.where(w>0,jnp.sin(angle),angle)
-        position, momentum = cos * position + sin * momentum, cos * momentum - w * sin * position
-        return IntegratorState(position, momentum, *with_gradient(position))
-
-    return kicked(jax.lax.fori_loop(0, stages, stage, state), 2 * stages)
+    position, momentum, _, gradient = state
+    momentum += step / 2 * (gradient + position)
+    cos, sin = jnp.cos(step), jnp.sin(step)
+    position, momentum = cos * position + sin * momentum, cos * momentum - sin * position
+    value, gradient = with_gradient(position)
+    return IntegratorState(position, momentum + step / 2 * (gradient + position), value, gradient)
