@@ -29,6 +29,8 @@ _MAX_DEPTH = 6
 _DIVERGENCE = 1000.0
 """An error in the energy past which a trajectory is given up."""
 _SUSPECT_R_HAT = 1.05
+_MAX_STEP = 0.6
+"""The split leapfrog is exact for a unit Gaussian, so its step could otherwise grow to a period."""
 _JITTER = 0.1
 """In the step, from draw to draw. A trajectory of just one period would miss its own U-turn."""
 
@@ -98,13 +100,13 @@ class Nuts(Hamiltonian):
         def adapt(state: State, rng: np.random.Generator) -> State:
             state, blocks = self._move(state, 3, rng), state["blocks"] + 1
             step = state["step"] * np.exp(2.0 * (state["acceptance"] - _ACCEPTANCE) / blocks**0.5)
-            return state | {"step": step, "blocks": blocks}
+            return state | {"step": min(step, _MAX_STEP), "blocks": blocks}
 
         self.run.describe("NUTS warm-up")
         _, data, is_moving, _, n_kept, _ = posterior = self._posterior
         levels = np.array([posterior.density.at(data, vector)[0] for vector in self._first])
         first = self.afresh(N_CHAINS, n_kept) | {"vectors": self._first, "levels": levels}
-        first |= {"step": 1.5 * is_moving.sum() ** -0.25, "blocks": 0}
+        first |= {"step": min(1.2 * is_moving.sum() ** -0.25, _MAX_STEP), "blocks": 0}
         first |= {"restarts": 0, "shortened": 0}
         state = self.run.at("warm-up").iterate(
             lambda _: first, adapt, lambda state: state["blocks"] == _WARM_UP_BLOCKS
