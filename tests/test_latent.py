@@ -118,10 +118,10 @@ def test_the_smooth_rate_is_that_of_other_models(model):
 
 @pytest.mark.slow
 def test_latent_gives_the_brute_force_posterior(reference, narrow):
-    result = fitting.fit(MonteCarlo.of(*reference), narrow.settings("latent"), Run.start(0)).outcome
-    narrow.check(result.points, result.diagnostics)
-    assert result.diagnostics["r_hat"] < 1.01
-    assert result.diagnostics["divergent_fraction"] < 0.005
+    result = fitting.fit(MonteCarlo.of(*reference), narrow.settings("latent"), Run.start(0))
+    narrow.check(result)
+    assert result.outcome.diagnostics["r_hat"] < 1.01
+    assert result.outcome.diagnostics["divergent_fraction"] < 0.005
 
 
 @pytest.mark.slow
