@@ -6,7 +6,7 @@ and is added to what the sampler sees. What is left is then measured at fresh dr
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,14 +14,14 @@ from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.guards import check_early
 from sirenmdc.inference.likelihood.compression import Compressed
-from sirenmdc.inference.likelihood.estimator import INJECTIONS_PER_EVENT, Estimate
+from sirenmdc.inference.likelihood.estimator import INJECTIONS_PER_EVENT, Estimate, Estimator
 from sirenmdc.inference.likelihood.samples import Nodes
 from sirenmdc.inference.target import Target
 
 MAX_RMS = 0.15
 """In ln L. Weights with this scatter would be 98% efficient."""
-N_CHECKED = 24
-_FITTED_VALUES, _FITTED_GRADIENTS, _MOST_FOR_VALUES = 40, 24, 16
+N_CHECKED = 32
+_FITTED_VALUES, _FITTED_GRADIENTS, _MOST_FOR_VALUES = 32, 24, 16
 """A gradient costs three values, and says as much as one for each parameter."""
 _GRADIENT_WEIGHT = 0.3
 """A gradient counts for less than a value, since it is roughened by the step at m_high."""
@@ -80,13 +80,17 @@ class CorrectedSums:
         count = compressed.selection(points).n_expected * np.exp(seen["log_count_ratio"].mean())
         effective = compressed.n_eff_injections(points) * np.exp(seen["log_n_eff_ratio"].mean())
 
-        poorest = np.sort(np.argsort(seen["event_n_eff"].min(axis=0))[:_WATCHED_EVENTS])
-        watched = compressed.with_events(
-            type(full), Nodes.join(list(full.events.subsets(poorest)))
-        )(points)
+        watched = self._poorest_events(points)
         log_weight = np.where(np.isfinite(watched.log_likelihood), self._level, -np.inf)
         passes = effective > INJECTIONS_PER_EVENT * full.n_events
         return log_weight, Estimate(-count, count, effective, watched.min_n_eff_event, passes)
+
+    @cached_property
+    def _poorest_events(self) -> Estimator:
+        """The method's own sums for the events that had the fewest effective samples."""
+        full, fewest = self._exact.likelihood, self._seen["event_n_eff"].min(axis=0)
+        poorest = full.events.subsets(np.sort(np.argsort(fewest)[:_WATCHED_EVENTS]))
+        return self._thinned.with_events(type(full), Nodes.join(list(poorest)))
 
     def event_terms(self, position: Array) -> tuple[Array, Array]:
         """ln(T I_i) as (draw, event), each with a plane of its own; and N_exp. Both at R0 = 1."""

@@ -1,6 +1,7 @@
 """The methods that sum over each event's samples, `mc` and `kde`: what they give the sampler."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -31,6 +32,7 @@ from sirenmdc.inference.whitening import Whitened
 _CHEAP_TO_REWEIGHT, _AFFORDABLE = 3e6, 2e7
 """Numbers of samples and injections. Past the first a correction is tried before every draw is
 reweighted, and past the second a finer compression is tried too."""
+_REFINEMENTS_FIRST = 2
 _TRIAL_DRAWS = 64
 _PATIENCE_WITH_HMC = 700
 """In steps. A small model whose chains need more is better served by `smc`."""
@@ -43,58 +45,62 @@ class Summed:
     estimator: type[Estimator]
 
     def attempt(self, attempt: Attempt, settings: FitSettings, run: Run) -> Outcome:
-        exact, compressed, draws, suits_hmc, level = attempt
-        full, is_small_model = exact.likelihood, draws.shape[1] <= MAX_SMALL_MODEL
-        target, corrected = compressed if settings.compress else exact, None
-        may_reweight = full.size < _AFFORDABLE or level >= 2
-        if settings.compress and full.size > _CHEAP_TO_REWEIGHT:
+        exact, compressed, draws, suits_hmc, _ = attempt
+        corrected = None
+        if settings.compress and exact.likelihood.size > _CHEAP_TO_REWEIGHT:
             corrected = CorrectedSums(exact, compressed, draws, run.at("correction"))
             target = corrected.target
-            if exact.prior.smoothness and not may_reweight:
+            if exact.prior.smoothness and not _may_reweight(attempt):
                 _try_correction(corrected, draws, run.at("trial"))
-        sums = FullSums(exact, target.log_likelihood)
-        if not corrected:
-            _try_reweighting(sums, draws, run.at("trial"))
+        else:
+            target = compressed if settings.compress else exact
+            _try_reweighting(FullSums(exact, target.log_likelihood), draws, run.at("trial"))
 
-        def sampled_by(sampler: Sampler) -> Outcome:
-            here = run.at(sampler)
-            sample = _sampler(
-                sampler, draws, target, here, is_patient=sampler == wanted or not is_small_model
-            )
-            work = Diagnostics(compressed_nodes=target.likelihood.size)
-            if corrected:
-                fallback = sums if may_reweight else None
-                proposal = Proposal(sample, Oversampling(1.25, 2), corrected, fallback, work)
-            else:
-                proposal = Proposal(sample, Oversampling(1.5, 2.5), sums, None, work)
-            guard = EventGuard(full.min_samples_per_event, settings.event_guard)
-            result = reweight(proposal, exact, settings.effective_samples, guard, here.at("draws"))
-
-            diagnostics = result.diagnostics
-            if is_small_model and "log_evidence" not in diagnostics:
-                run.describe("the evidence")
-                found = here.at("evidence").once(
-                    lambda rng: log_evidence(result.chains, target, rng)
-                )
-                diagnostics["log_evidence"] = found["log_evidence"]
-                diagnostics["log_evidence_error"] = found["log_evidence_error"]
-            if "log_evidence" in diagnostics:
-                diagnostics["log_evidence"] = (
-                    diagnostics["log_evidence"] + diagnostics["log_mean_weight"]
-                )
-            event_terms = corrected.event_terms if corrected else exact.event_terms
-            return Outcome(result.points, diagnostics, sampler, event_terms)
-
-        wanted = Sampler(settings.sampler)
-        if wanted != Sampler.AUTO:
-            return sampled_by(wanted)
+        sampled_by = partial(_outcome, attempt, target, corrected, settings, run)
+        if settings.sampler != Sampler.AUTO:
+            return sampled_by(Sampler(settings.sampler))
         if suits_hmc:
             try:
                 return sampled_by(Sampler.HMC)
             except NotConvergedError:
-                if not is_small_model:
+                if draws.shape[1] > MAX_SMALL_MODEL:
                     raise
         return sampled_by(Sampler.SMC)
+
+
+def _outcome(
+    attempt: Attempt, target: Target, corrected: CorrectedSums | None, settings: FitSettings,
+    run: Run, sampler: Sampler,
+) -> Outcome:  # fmt: skip
+    """Sample the target, which has the correction if there is one, and go on to the posterior."""
+    exact, draws = attempt.exact, attempt.draws
+    run, full, is_small_model = run.at(sampler), exact.likelihood, draws.shape[1] <= MAX_SMALL_MODEL
+    is_patient = settings.sampler != Sampler.AUTO or not is_small_model
+    sample = _sampler(sampler, draws, target, run, is_patient=is_patient)
+
+    sums = FullSums(exact, target.log_likelihood)
+    work = Diagnostics(compressed_nodes=target.likelihood.size)
+    # A veto on any event's samples needs all of them, at every draw.
+    if corrected and not settings.event_guard:
+        fallback = sums if _may_reweight(attempt) else None
+        proposal = Proposal(sample, Oversampling(1.25, 2), corrected, fallback, work)
+    else:
+        proposal = Proposal(sample, Oversampling(1.5, 2.5), sums, None, work)
+    guard = EventGuard(full.min_samples_per_event, settings.event_guard)
+    points, diagnostics, chains, weighted_by = reweight(
+        proposal, exact, settings.effective_samples, guard, run.at("draws")
+    )
+
+    if is_small_model and "log_evidence" not in diagnostics:
+        run.describe("the evidence")
+        found = run.at("evidence").once(partial(log_evidence, chains, target))
+        diagnostics["log_evidence"] = found["log_evidence"]
+        diagnostics["log_evidence_error"] = found["log_evidence_error"]
+    if "log_evidence" in diagnostics:
+        # So far it is the target's. The mean weight is the ratio of the exact one to that.
+        diagnostics["log_evidence"] = diagnostics["log_evidence"] + diagnostics["log_mean_weight"]
+    of_events = weighted_by if isinstance(weighted_by, CorrectedSums) else exact
+    return Outcome(points, diagnostics, sampler, of_events.event_terms)
 
 
 def _try_reweighting(sums: FullSums, draws: Array, run: Run) -> None:
@@ -115,6 +121,11 @@ def _try_correction(corrected: CorrectedSums, draws: Array, run: Run) -> None:
     fresh = run.rng("draws").choice(draws, N_CHECKED, replace=False)
     if not corrected.check(fresh, run) <= MAX_RMS:
         raise TooRoughError(INEFFICIENT)
+
+
+def _may_reweight(attempt: Attempt) -> bool:
+    """Whether to put every draw through the full sums if the correction fails its check."""
+    return attempt.exact.likelihood.size < _AFFORDABLE or attempt.level >= _REFINEMENTS_FIRST
 
 
 def _sampler(name: Sampler, draws: Array, target: Target, run: Run, *, is_patient: bool) -> Sample:
