@@ -3,12 +3,13 @@
 import json
 import os
 import re
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
 import pytest
 
-from sirenmdc.api import Likelihood, Model, PowerLawPeak, SmoothedMass, namespace, parameter
+from sirenmdc.api import Likelihood, Model, PowerLawPeak, namespace, parameter
 from sirenmdc.config import fits
 from sirenmdc.config.schema import Config
 from sirenmdc.inference import checkpoints as running
@@ -132,11 +133,9 @@ class Folded(PowerLawPeak):
     fold: float = parameter((-1.0, 1.0))
 
     def mixture(self, mass):
-        steepening = 16 * namespace(*self).maximum(self.fold, -3 * self.fold) - 8
-        return super().mixture(mass) * (mass / 20) ** -namespace(*self).minimum(steepening, 8)
-
-    def area(self):
-        return SmoothedMass.area(self)
+        xp = namespace(*self)
+        steepening = xp.minimum(16 * xp.maximum(self.fold, -3 * self.fold) - 8, 8)
+        return PowerLawPeak.mixture(replace(self, alpha=self.alpha + steepening), mass)
 
 
 @pytest.mark.slow

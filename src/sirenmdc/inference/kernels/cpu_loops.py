@@ -174,7 +174,7 @@ def _read(
 
 
 @intrinsic
-def _add_to_cell(_: Any, cells: types.Array, cell: types.Integer, amounts: types.UniTuple) -> tuple:
+def _add_to_cell(_: Any, cells: Any, cell: Any, amounts: Any) -> Any:
     """`cells.reshape(-1, len(amounts))[cell] += amounts`, in one vector load and one store.
 
     Stores are what limits the gradient's speed, and numba would make one for each number.
@@ -198,7 +198,7 @@ def _add_to_cell(_: Any, cells: types.Array, cell: types.Integer, amounts: types
 @_inlined
 def _deposit(cells: Array, cell: Scalar, fraction: Scalar, amount: float) -> None:
     """The reverse of a look-up."""
-    _add_to_cell(cells, cell, (amount, amount * fraction))  # type: ignore[call-arg]
+    _add_to_cell(cells, cell, (amount, amount * fraction))
 
 
 @_fast
@@ -299,7 +299,7 @@ def _spread_back(
     for i in range(count):
         place, shift, carried = fraction[0, i], by_shift[i], by_carried[i]
         amounts = shift, shift * place, carried, carried * place
-        _add_to_cell(by_distance, cell[0, i], amounts)  # type: ignore[call-arg]
+        _add_to_cell(by_distance, cell[0, i], amounts)
 
 
 @_fast

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +19,8 @@ def spare_device() -> jax.Device:
     A function that is called back runs JAX in its turn, to build the tables. The caller must be on
     one device and those tables on another, or each can wait for ever for the other's thread.
     """
-    return make_cpu_client(asynchronous=False).devices()[0]
+    client: Any = make_cpu_client(asynchronous=False)
+    return client.devices()[0]
 
 
 def as_jax_function(
