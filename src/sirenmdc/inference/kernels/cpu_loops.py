@@ -21,6 +21,7 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "nnan", "ninf"}
 _fast = register_jitable(fastmath=_FAST_MATH, error_model="numpy")
 _inlined = register_jitable(fastmath=_FAST_MATH, error_model="numpy", forceinline=True)
 _cached = njit(cache=True, nogil=True, error_model="numpy")
+_intrinsic: Any = intrinsic
 
 
 class Layout(NamedTuple):
@@ -173,7 +174,7 @@ def _read(
             weight[i] = primary * secondary * own_weight[i]
 
 
-@intrinsic
+@_intrinsic
 def _add_to_cell(_: Any, cells: Any, cell: Any, amounts: Any) -> Any:
     """`cells.reshape(-1, len(amounts))[cell] += amounts`, in one vector load and one store.
 
