@@ -43,11 +43,12 @@ def fit(full: Estimator, settings: FitSettings, run: Run) -> Result:
     # A fit's matrices are tiny, and idle BLAS threads would spin against the sums'.
     with threadpool_limits(1, "blas"):
         draws, suits_hmc = run_pilot(full, prior, run)
+        is_awkward = full.size >= _COSTLY and not suits_hmc
         for level, fineness in enumerate(_FINENESS):
             run.describe("compressing")
             rng, count = run.rng("compression", level), _LANDMARKS[full.size < _COSTLY or level > 0]
             around = prior.points(landmarks(draws, prior.box, rng, count))
-            compressed = compress(full, around, fineness, rng)
+            compressed = compress(full, around, fineness, rng, sharp=is_awkward)
             target = Target(prior, compressed, run)
             run.note_draws(draws, partial(target.points, rng=run.rng("partial")))
             attempt = Attempt(Target(prior, full, run), target, draws, suits_hmc, level)

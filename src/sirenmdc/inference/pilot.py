@@ -31,6 +31,8 @@ _PARTICLES, _DEGREES = 1024, 8
 _FLATTENING = 3
 _WARM_UP, _LONGER_WARM_UP, _PILOT_STEPS = (8, 12), (10, 15, 30, 60, 20), 40
 _SEPARATE_R_HAT = 1.3
+_FEW_LEAPFROGS, _SHORTEST_STEP = 6, 0.3
+"""A Gaussian allows steps of about 0.7 of its deviation."""
 _LANDMARKS, _WIDENING = 32, 1.4
 _HELD_QUANTILE = 0.7
 """The search holds each smoothness scale high in its prior, so that features are free to grow."""
@@ -77,24 +79,35 @@ def _pilot(full: Estimator, prior: Prior, run: Run) -> State:
     run.note_draws(box.position(modes.centre), partial(target.points, rng=run.rng("partial")))
 
     is_small_model = len(prior.sampled) <= MAX_SMALL_MODEL
-    if full.n_events >= _MANY_EVENTS or not is_small_model:
+    is_large = full.n_events >= _MANY_EVENTS
+    if is_large or not is_small_model:
         chains = _chains(modes, target, is_small_model, run.at("chains"))
-        if not is_small_model or r_hat(chains) < _SEPARATE_R_HAT:
+        if chains is not None:
             return {"draws": np.vstack(chains), "suits_hmc": True}
+        # Such a posterior often ends at the last samples of one event, which were abridged away.
+        target = Target(prior, compress(full, around, 1, rng, sharp=True), run)
     return {"draws": _particles(modes, target, run.at("particles")), "suits_hmc": False}
 
 
-def _chains(modes: Modes, target: Target, is_small_model: bool, run: Run) -> Array:
-    """Short Hamiltonian chains, which start from every mode that has any weight."""
+def _chains(modes: Modes, target: Target, is_small_model: bool, run: Run) -> Array | None:
+    """Short Hamiltonian chains, which start from every mode that has any weight.
+
+    A small model has particles to fall back on. Its chains are given up, and the result is None, if
+    a wall or a bend forces short steps on them, or if they stay apart.
+    """
     from sirenmdc.inference.samplers.hmc import N_CHAINS, Hmc
 
-    starts, covariance = (
-        modes.draw(N_CHAINS, run.rng(), _FLATTENING),
-        np.linalg.inv(modes.information[0]),
-    )
+    starts = modes.draw(N_CHAINS, run.rng(), _FLATTENING)
+    covariance, steps = np.linalg.inv(modes.information[0]), max(_PILOT_STEPS, starts.shape[1])
     warm_up = _WARM_UP if is_small_model else _LONGER_WARM_UP
     sampler = Hmc(starts, covariance, target.in_probits, target.prior.box, warm_up, run)
-    return _history(sampler, max(_PILOT_STEPS, starts.shape[1]))
+    if not is_small_model:
+        return _history(sampler, steps)
+    sampler.max_leapfrogs = _FEW_LEAPFROGS
+    if sampler.start(run.rng())["step"] < _SHORTEST_STEP:
+        return None
+    chains = _history(sampler, steps)
+    return chains if r_hat(chains) < _SEPARATE_R_HAT else None
 
 
 def _history(sampler: Markov, steps: int) -> Array:

@@ -83,7 +83,9 @@ def _outcome(
     # A veto on any event's samples needs all of them, at every draw.
     if corrected and not settings.event_guard:
         fallback = sums if _may_reweight(attempt) else None
-        proposal = Proposal(sample, Oversampling(1.25, 2), corrected, fallback, work)
+        # Hamiltonian draws are nearly independent, so fewer of them need be kept.
+        oversampling = Oversampling(1.25, 2 if sampler == Sampler.HMC else 3.5)
+        proposal = Proposal(sample, oversampling, corrected, fallback, work)
     else:
         proposal = Proposal(sample, Oversampling(1.5, 2.5), sums, None, work)
     guard = EventGuard(full.min_samples_per_event, settings.event_guard)

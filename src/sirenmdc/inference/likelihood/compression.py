@@ -87,16 +87,18 @@ def abridge(full: Estimator) -> MonteCarlo:
 
 def compress(
     full: Estimator, points: Array, fineness: float, rng: np.random.Generator,
-    events: Array | None = None,
+    events: Array | None = None, *, sharp: bool = False,
 ) -> Compressed:  # fmt: skip
     """Compress the catalogue, or some of its events, around the points.
 
-    `fineness` multiplies the number of nodes.
+    `fineness` multiplies the number of nodes. With `sharp`, the step at m_high is as sharp as in the
+    full sums, which matters to a posterior that ends against it.
     """
     events = np.arange(full.n_events) if events is None else events
     finer = 4 if fineness > 4 else 2 if len(events) > 2000 else 1
+    mass_knots = full.grid.mass_knots if sharp else finer * _MASS_KNOTS
     grid = full.grid._replace(
-        mass_knots=finer * _MASS_KNOTS, distance_knots=finer * _DISTANCE_KNOTS, in_redshift=False
+        mass_knots=mass_knots, distance_knots=finer * _DISTANCE_KNOTS, in_redshift=False
     )
     tables = tables_of(with_wider_steps(points, grid.model), grid)
     each = fineness * max(_SAMPLES_AN_EVENT, _FEWEST_SAMPLES / len(events))

@@ -31,7 +31,6 @@ _CURVED_WARM_UP, _LONGEST_CURVED_TURN = (10, 20, 25, 12), 6.0
 _SLOWEST_CORRELATION = 0.55
 """Of one draw with the next, in the slowest coordinate of a curved posterior."""
 _JUMPS = 2
-_MAX_LEAPFROGS = 96
 _PRIOR_DRAWS = 5
 """The last mass matrix counts for so many draws in the next."""
 _GOLDEN = (5**0.5 - 1) / 2
@@ -115,6 +114,7 @@ class Hmc(Hamiltonian):
     """The state's `root`, of the inverse mass matrix, maps white coordinates to probits."""
 
     block, min_steps, max_steps = 10, 60, 6000
+    max_leapfrogs = 96
 
     def __init__(
         self, starts: Array, covariance: Array, in_probits: WithGradient, box: Chart,
@@ -194,7 +194,7 @@ class Hmc(Hamiltonian):
         step, divergent, leapfrogs, phase, visited = float(state["step"]), 0, 0, rng.random(), []
         for index in range(count):
             length = state["turn"] * (0.4 + 1.2 * ((phase + index * _GOLDEN) % 1))
-            n_steps = int(np.clip(length / step + rng.random(), 1, _MAX_LEAPFROGS))
+            n_steps = int(np.clip(length / step + rng.random(), 1, self.max_leapfrogs))
             steps = step * rng.uniform(0.6, 1.3, N_CHAINS)
             chains, acceptance, is_divergent = self._transition(chains, root, steps, n_steps, rng)
             for axis in slowed:
