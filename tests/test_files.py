@@ -119,7 +119,8 @@ def test_fit_writes_a_posterior_within_the_configs_priors(cli, data, tmp_path):
     (tmp_path / "config.yaml").write_text(
         "fit: {effective_samples: 100}\n"
         "priors: {H0: [60, 70], Om0: [0.2, 0.3], z_p: [1.9, 2.1], kappa: [2.9, 3.1], "
-        "mu_g: [35, 37], sigma_g: [3, 4], m_high: [140, 150], m_low: [4, 4.2], delta_m: [4, 5]}"
+        "mu_g: [35, 37], sigma_g: [6, 7], m_high: [140, 150], m_low: [4, 4.2], delta_m: [8, 9], "
+        "alpha: [2.5, 3.4], beta: [0.5, 1], gamma: [2, 3]}"
     )
     files = "--events", data / "events.h5", "--injections", data / "injections.h5"
     options = "--method", "mc", "--config", tmp_path / "config.yaml", "--out", tmp_path / "out.h5"

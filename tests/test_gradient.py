@@ -55,11 +55,17 @@ def plain_value_and_gradient(log_likelihood, estimator, row):
 
 
 def assert_same_gradient(ours, theirs, estimator, row):
-    """To 1e-3 of each parameter's own scale: the rms that its gradient has over catalogues."""
+    """To 1e-3 of each parameter's own scale: the rms that its gradient has over catalogues.
+
+    Masses that evolve are tabulated on half the knots, and the error goes as their spacing squared.
+    """
+    tolerance = 4e-3 if estimator.grid.model.components[2].evolves() else 1e-3
     steps = 1e-3 * (abs(row) + 0.1)
     terms = estimator.evaluate(np.vstack([row, row + np.diag(steps)])).event_terms
     scale = np.linalg.norm(terms[1:] - terms[0], axis=1) / steps
-    np.testing.assert_array_less(abs(ours - theirs), 1e-3 * np.maximum(scale, abs(theirs)) + 1e-5)
+    np.testing.assert_array_less(
+        abs(ours - theirs), tolerance * np.maximum(scale, abs(theirs)) + 1e-5
+    )
 
 
 @pytest.fixture(scope="module")
