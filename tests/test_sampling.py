@@ -21,6 +21,7 @@ from sirenmdc.inference.samplers.adaptive import Adaptive
 from sirenmdc.inference.samplers.ensemble import Ensemble
 from sirenmdc.inference.samplers.hmc import Hmc
 from sirenmdc.inference.samplers.markov import effective_size
+from sirenmdc.inference.samplers.shear import Sheared
 from sirenmdc.inference.samplers.smc import temper
 from sirenmdc.inference.samplers.transport import Box, Transport
 from sirenmdc.inference.target import FitError, Target
@@ -83,6 +84,24 @@ def test_hmc_recovers_an_ill_conditioned_gaussian_from_a_poor_first_guess():
     error = moments.std(axis=(0, 1)) / np.sqrt(effective_size(moments))
     assert np.all(abs(moments.mean(axis=(0, 1))) < 5 * error)
     assert diagnostics["leapfrog_steps"] < 8
+
+
+def test_the_shear_straightens_a_ridge_and_carries_its_gradient():
+    rng, box = np.random.default_rng(0), Box(np.zeros(3), np.ones(3))
+    x = rng.uniform(0.5, 0.98, 500)
+    draws = np.column_stack([rng.normal(0.9 - 0.5 * x, 0.002), x, rng.normal(0.5, 0.01, 500)])
+    chart = Sheared(box, draws)
+    straight = chart.probit(draws)
+    assert straight[:, 0].std() < 0.006 < 0.2 * np.std(box.probit(draws)[:, 0])
+    assert chart.position(straight) == pytest.approx(draws)
+
+    def log_density(probit):
+        return chart.log_density(lambda u: (np.sin(u).sum(axis=1), np.cos(u)), probit)
+
+    differences = (
+        log_density(straight[0] + 1e-6 * np.eye(3))[0] - log_density(straight[:1])[0]
+    ) / 1e-6
+    assert log_density(straight[:1])[1][0] == pytest.approx(differences, abs=1e-4)
 
 
 def test_an_interrupt_inside_the_gradient_stays_an_interrupt():

@@ -17,6 +17,7 @@ from sirenmdc.inference.likelihood.compression import abridge, compress
 from sirenmdc.inference.likelihood.estimator import Estimator
 from sirenmdc.inference.prior import HeldScales, Prior
 from sirenmdc.inference.samplers.markov import Markov, r_hat
+from sirenmdc.inference.samplers.shear import Sheared
 from sirenmdc.inference.samplers.smc import temper
 from sirenmdc.inference.samplers.transport import Box
 from sirenmdc.inference.search import Modes, find_modes
@@ -97,10 +98,21 @@ def _chains(modes: Modes, target: Target, is_small_model: bool, run: Run) -> Arr
     """
     from sirenmdc.inference.samplers.hmc import N_CHAINS, Hmc
 
-    starts = modes.draw(N_CHAINS, run.rng(), _FLATTENING)
-    covariance, steps = np.linalg.inv(modes.information[0]), max(_PILOT_STEPS, starts.shape[1])
-    warm_up = _WARM_UP if is_small_model else _LONGER_WARM_UP
-    sampler = Hmc(starts, covariance, target.in_probits, target.prior.box, warm_up, run)
+    # The best mode's Gaussian, taken in the positions and not their probits, follows the ridge.
+    box, rng, centre = target.prior.box, run.rng("ridge"), modes.centre[0]
+    offsets = modes.take(np.arange(1)).draw(_PARTICLES, rng) - centre
+    ridge = box.position(centre) + box.stretch(centre) * offsets
+    is_inside = box.holds(ridge)
+    ridge = ridge[is_inside] if is_inside.mean() > 0.5 else box.position(centre + offsets)
+    chart = Sheared(box, ridge)
+    covariance = np.atleast_2d(np.cov(chart.probit(ridge).T))
+    spread = rng.multivariate_normal(0 * centre, covariance, N_CHAINS)
+    starts = chart.probit(box.position(modes.centre[modes.owners(N_CHAINS, _FLATTENING)])) + spread
+
+    warm_up, steps = _WARM_UP if is_small_model else _LONGER_WARM_UP, max(_PILOT_STEPS, len(centre))
+    sampler = Hmc(
+        starts, covariance, partial(chart.log_density, target.in_probits), chart, warm_up, run
+    )
     if not is_small_model:
         return _history(sampler, steps)
     sampler.max_leapfrogs = _FEW_LEAPFROGS

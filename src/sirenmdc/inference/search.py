@@ -52,11 +52,13 @@ class Modes(NamedTuple):
         """The modes' weights, raised to the power 1 / flattening so that small ones are seen."""
         return softmax(self.log_weight / flattening)
 
+    def owners(self, count: int, flattening: float) -> Array:
+        """Which mode each of so many draws is of."""
+        return np.searchsorted(np.cumsum(self.shares(flattening)), (np.arange(count) + 0.5) / count)
+
     def draw(self, count: int, rng: np.random.Generator, flattening: float = np.inf) -> Array:
         """Probits from the modes' Gaussians, in the numbers that their `shares` give."""
-        owner = np.searchsorted(
-            np.cumsum(self.shares(flattening)), (np.arange(count) + 0.5) / count
-        )
+        owner = self.owners(count, flattening)
         roots = np.linalg.cholesky(np.linalg.inv(self.information))
         normal = rng.normal(size=(count, self.centre.shape[1], 1))
         probit = self.centre[owner] + (roots[owner] @ normal)[..., 0]

@@ -26,6 +26,7 @@ from sirenmdc.inference.reweighting import (
 )
 from sirenmdc.inference.samplers import Sample
 from sirenmdc.inference.samplers.markov import NotConvergedError
+from sirenmdc.inference.samplers.shear import Sheared
 from sirenmdc.inference.target import Target, TooRoughError
 from sirenmdc.inference.whitening import Whitened
 
@@ -34,7 +35,7 @@ _CHEAP_TO_REWEIGHT, _AFFORDABLE = 3e6, 2e7
 reweighted, and past the second a finer compression is tried too."""
 _REFINEMENTS_FIRST = 2
 _TRIAL_DRAWS = 64
-_PATIENCE_WITH_HMC = 700
+_PATIENCE_WITH_HMC = 400
 """In steps. A small model whose chains need more is better served by `smc`."""
 
 
@@ -139,7 +140,12 @@ def _sampler(name: Sampler, draws: Array, target: Target, run: Run, *, is_patien
         if target.prior.smoothness:
             whitened = Whitened.among(draws, target, run.at("whitening"))
             return Hmc.among(draws, whitened.log_density, whitened, run, whitened.paces(draws))
-        sampler = Hmc.among(draws, target.in_probits, box, run)
+        some = draws[:: max(1, len(draws) // 160)]
+        found = run.at("shear").once(
+            lambda _: {"gradients": target.in_probits(box.probit(some))[1]}
+        )
+        chart = Sheared(box, some, found["gradients"])
+        sampler = Hmc.among(draws, partial(chart.log_density, target.in_probits), chart, run)
         sampler.max_steps = sampler.max_steps if is_patient else _PATIENCE_WITH_HMC
         return sampler
     if name == Sampler.POCOMC:

@@ -91,8 +91,8 @@ def compress(
 ) -> Compressed:  # fmt: skip
     """Compress the catalogue, or some of its events, around the points.
 
-    `fineness` multiplies the number of nodes. With `sharp`, the step at m_high is as sharp as in the
-    full sums, which matters to a posterior that ends against it.
+    `fineness` multiplies the number of nodes. With `sharp`, the step at m_high is as sharp as in
+    the full sums, which matters to a posterior that ends against it.
     """
     events = np.arange(full.n_events) if events is None else events
     finer = 4 if fineness > 4 else 2 if len(events) > 2000 else 1

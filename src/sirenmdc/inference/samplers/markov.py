@@ -76,7 +76,7 @@ class Markov(ABC):
         self.run.describe(f"{effective:.0f} of {size} effective draws, R-hat {agreement:.3f}")
         if effective >= size and agreement < MAX_R_HAT:
             return True
-        if steps >= self.max_steps + size:
+        if steps >= self.max_steps + 2 * size / len(history):
             raise NotConvergedError(
                 f"the chains did not converge in {steps} steps (R-hat {agreement:.3f}, "
                 f"{effective:.0f} effective draws); narrow the priors"
