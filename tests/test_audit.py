@@ -12,6 +12,8 @@ from sirenmdc.pipeline.steps.audit_selection import examine_selection
 from sirenmdc.pipeline.steps.inject import inject
 from sirenmdc.pipeline.steps.injections import merge
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {
     "observing_time_yr": 0.5,
     "snr_floor": 60,
@@ -60,7 +62,6 @@ def test_a_planted_error_in_the_injections_snr_fails(audit):
     assert "Fast S/N against full waveforms" in audit("injection-snr")
 
 
-@pytest.mark.slow
 def test_a_spline_passes_and_shows_a_planted_error(audit):
     assert audit(None, "spline") == set()
     assert "Fast S/N against full waveforms" in audit("injection-snr", "spline")

@@ -92,6 +92,7 @@ with discreet():
 """
 
 
+@pytest.mark.slow
 def test_programs_are_saved_but_never_by_a_secret_stage(cache):
     said = python(PROGRAMS)
     (saved,) = (cache / caches.PROGRAMS).iterdir()
@@ -115,6 +116,7 @@ def test_every_secret_stage_is_discreet():
         assert "discreet():" in script
 
 
+@pytest.mark.slow
 def test_jobs_are_forked_before_jax_has_started():
     code = f"import {', '.join(preloading.MODULES)}, jax._src.xla_bridge as bridge\n"
     assert python(code + "print(bridge.backends_are_initialized())") == "False\n"

@@ -45,6 +45,7 @@ def test_held_samples_follow_the_setting(data, monkeypatch):
     assert sizes[0] < 16 * 30_000 / 2 < 16 * 30_000 < sizes[1]
 
 
+@pytest.mark.slow
 def test_a_fit_is_the_same_streamed_or_after_anothers_search(
     data, reference, narrow, monkeypatch, tmp_path
 ):

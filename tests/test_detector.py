@@ -47,6 +47,7 @@ def test_edge_cases_are_finite():
     assert np.isfinite(engine.fisher(ET, sources)).all()
 
 
+@pytest.mark.slow
 def test_surrogate_is_unbiased_against_full_waveforms(response):
     sources = draw_sources(Population.at(PAPER_LIKE), 0, range(12_000))
     ratio = response.surrogate.snr(ET, sources) / engine.snr(ET, sources)

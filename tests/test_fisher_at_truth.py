@@ -21,6 +21,7 @@ def shares_below(samples, reference, weight=None):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "row",
     [

@@ -51,6 +51,7 @@ def test_the_default_fit_gives_the_full_estimators_posterior_and_evidence(defaul
     assert diagnostics["log_evidence"] == pytest.approx(narrow.log_evidence, abs=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [{"sampler": "emcee"}, {"sampler": "pocomc"}, {"sampler": "hmc"}, {"compress": False}],
@@ -90,6 +91,7 @@ def distort(monkeypatch, narrow, distortion):
     monkeypatch.setattr(fitting, "compress", distorted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("errors", [0.5, 2])
 def test_so_does_a_proposal_that_is_off(reference, narrow, monkeypatch, errors):
     """Half an error is corrected by reweighting. Two call for a finer compression."""
@@ -99,6 +101,7 @@ def test_so_does_a_proposal_that_is_off(reference, narrow, monkeypatch, errors):
     assert (result.outcome.diagnostics["reweighting_efficiency"] < 0.9) == (errors < 1)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("as_if_large")
 @pytest.mark.parametrize("is_linear", [True, False])
 def test_a_correction_is_used_only_if_it_passes_its_check(
@@ -205,6 +208,7 @@ def test_an_impossible_event_is_named(reference, narrow, method):
         fit(likelihood, narrow.settings(method), Run.start(0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "way", ["smc", "hmc", "emcee", "pocomc", pytest.param("nuts", marks=pytest.mark.slow)]
 )
@@ -244,6 +248,7 @@ def test_a_killed_fit_resumes_where_it_was(reference, narrow, tmp_path, monkeypa
         assert np.array_equal(resumed.outcome.points, whole.outcome.points)
 
 
+@pytest.mark.slow
 def test_the_command_resumes_past_a_damaged_checkpoint_and_counts_its_calls(
     cli, data, narrow, tmp_path, monkeypatch
 ):
@@ -313,6 +318,7 @@ def test_a_missing_extra_is_named(cli, tmp_path, monkeypatch):
     assert cli("fit", *options).is_refusal("sirenmdc[pocomc]")
 
 
+@pytest.mark.slow
 def test_the_estimated_shifts_are_those_of_the_bootstrap(reference, narrow, default_fit):
     """To 45%. The two probe the posterior at different draws, which is most of their scatter."""
     (events, injections), rng = reference, np.random.default_rng(0)

@@ -95,6 +95,7 @@ def test_mc_and_its_gradient_are_the_plain_likelihoods(exact, model, kernel):
     assert_same_gradient(ours.gradient[0], gradient, estimator, row)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_kdes_gradient_is_that_of_an_unbinned_kernel_density(exact, kernel):
     (events, injections), estimator = exact, KernelDensity.of(*exact, kernel)

@@ -44,6 +44,7 @@ def row(point, names=NAMES):
     return np.array([[point[name] for name in names]])
 
 
+@pytest.mark.slow
 def test_mixtures_take_any_prior_any_number_of_samples_and_several_modes():
     """Each event's likelihood is the same: two modes in distance. Their priors are not."""
     rng, parts = np.random.default_rng(0), []
@@ -97,6 +98,7 @@ def test_the_smooth_rate_keeps_a_narrow_peaks_width(smooth_rate):
     assert ours == pytest.approx(true, rel=0.03)
 
 
+@pytest.mark.slow
 @given(points)
 def test_the_smooth_rate_has_a_finite_gradient_everywhere(smooth_rate, point):
     logs = np.random.default_rng(0).uniform(-4, 7, (3, 2000))
@@ -104,6 +106,7 @@ def test_the_smooth_rate_has_a_finite_gradient_everywhere(smooth_rate, point):
     assert all(np.isfinite(part).all() for part in smooth_rate[1](row(point)[0], logs))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [Model("w0wa", "xi0-n", "two-peaks"), Model(mass="moving-peak")])
 def test_the_smooth_rate_is_that_of_other_models(model):
     point = PAPER_LIKE | {"m_low": 3.0, "m_high": 150.0, "lambda_g": 0.2, "w0": -0.7, "wa": 0.5}

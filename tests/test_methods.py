@@ -77,7 +77,8 @@ def test_kde_agrees_between_jax_and_numba_and_is_never_nan(kde_kernels, point):
 
 
 def test_kde_gives_the_brute_force_posterior(reference, narrow):
-    narrow.check(fit(KernelDensity.of(*reference), narrow.settings("kde"), Run.start(0)))
+    narrow.check(result := fit(KernelDensity.of(*reference), narrow.settings("kde"), Run.start(0)))
+    assert result.outcome.diagnostics["log_evidence"] == pytest.approx(narrow.log_evidence, abs=0.2)
 
 
 def test_a_method_and_a_sampler_that_do_not_go_together_are_refused(cli, tmp_path):

@@ -74,6 +74,7 @@ def test_the_triangle_has_a_null_stream():
     assert np.mean(patterns**2) == pytest.approx(0.75 / 5, rel=0.03)
 
 
+@pytest.mark.slow
 def test_the_fast_snr_and_its_density_follow_a_network_of_unlike_detectors():
     network = NETWORKS["et-2l-ce"]
     surrogate, exact = Surrogate.build(network), engine.snr(network, SOURCES)

@@ -57,6 +57,7 @@ def full(request, reference):
     return MonteCarlo.of(*reference, model=request.param)
 
 
+@pytest.mark.slow
 def test_every_estimator_gives_the_models_own_sums(reference, full):
     (events, injections), model = reference, full.grid.model
     population = Population.at(POINT, model)
@@ -105,6 +106,7 @@ def test_the_api_gives_one_likelihood_from_files_and_from_arrays(data, reference
         Likelihood.from_arrays(each, found, *sizes)
 
 
+@pytest.mark.slow
 def test_a_class_from_a_notebook_fits_like_the_model_that_it_rewrites(data, narrow):
     class Rewritten(Rate):
         rise: float = parameter((0, 15))

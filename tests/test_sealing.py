@@ -25,6 +25,7 @@ def delivered_truth(folder, private):
     return envelope.unseal(path.read_bytes(), keys.read_private(private))
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_write_neither_loses_nor_redraws_the_truth(organiser, key_pair, monkeypatch):
     for fatal in count():
         run, calls = organiser(f"run{fatal}"), count()

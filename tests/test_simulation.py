@@ -54,6 +54,7 @@ def ranks(universe, response, cut, count, distance_error=1.0):
     return np.array(result).T
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cut", [12, 60])
 def test_true_values_rank_uniformly_among_the_samples(universe, response, cut):
     """False alarms: 6 in 1,000 over both cuts."""

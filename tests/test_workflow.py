@@ -43,6 +43,8 @@ CRASHES = """
 import os
 from sirenmdc.blinding import envelope, vault
 
+pytestmark = pytest.mark.slow
+
 def crashing(function):
     def call(*arguments):
         if os.environ["CRASH_AT"] in (function.__name__, getattr(arguments[1], "stem", None)):
@@ -293,7 +295,6 @@ def test_a_new_cut_and_a_bench_rerun_only_their_own_work(tiny, cli):
     assert len(json.loads((tiny.root / "report/summary.json").read_text())["fits"]) == 2
 
 
-@pytest.mark.slow
 def test_two_secret_universes_leave_the_same_cache(response_file, tmp_path):
     """Programs are named by their hash, so one with a truth in it would be a new file."""
     other = Tiny(tmp_path)
