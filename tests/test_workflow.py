@@ -24,6 +24,8 @@ from sirenmdc.blinding.truth import Truth
 from sirenmdc.blinding.vault import Vault
 from sirenmdc.models.parameters import NAMES
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 observing_time_yr: 0.01
 snr_floor: 30
@@ -42,8 +44,6 @@ priors:
 CRASHES = """
 import os
 from sirenmdc.blinding import envelope, vault
-
-pytestmark = pytest.mark.slow
 
 def crashing(function):
     def call(*arguments):
