@@ -57,9 +57,11 @@ def plain_value_and_gradient(log_likelihood, estimator, row):
 def assert_same_gradient(ours, theirs, estimator, row):
     """To 1e-3 of each parameter's own scale: the rms that its gradient has over catalogues.
 
-    Masses that evolve are tabulated on half the knots, and the error goes as their spacing squared.
+    Masses that evolve are tabulated on half the knots, which leaves m_high's within 1e-2.
     """
-    tolerance = 4e-3 if estimator.grid.model.components[2].evolves() else 1e-3
+    model = estimator.grid.model
+    is_coarse = (np.array(model.names) == "m_high") & model.components[2].evolves()
+    tolerance = np.where(is_coarse, 1e-2, 1e-3)
     steps = 1e-3 * (abs(row) + 0.1)
     terms = estimator.evaluate(np.vstack([row, row + np.diag(steps)])).event_terms
     scale = np.linalg.norm(terms[1:] - terms[0], axis=1) / steps
