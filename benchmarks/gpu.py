@@ -42,7 +42,7 @@ SMALL += ["priors.R0=[1, 100]", "fit.effective_samples=300"]
 def simulated(root: Path, network: tuple) -> dict[str, np.ndarray]:
     """A little of each heavy stage before the fits, on JAX's default device."""
     sources = draw_sources(Population.at(PAPER_LIKE), 0, range(256))
-    observations = Observations.read(root / "public/observations.h5").on_device()
+    observations = Observations.read(root / "public/observations.h5")
     fisher = engine.fisher(network, sources)
     return {
         "S/N": engine.snr(network, sources),
@@ -51,7 +51,7 @@ def simulated(root: Path, network: tuple) -> dict[str, np.ndarray]:
             network, sources
         ),
         "posterior samples": np.mean(
-            [observations.draw(row, 5000, 0)[:3] for row in range(16)], -1
+            [one.draws[:3] for one in observations.draw(range(16), 5000, 0)], -1
         ),
     }
 

@@ -5,8 +5,9 @@ from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.network import NETWORKS
 from sirenmdc.detector.source import NUISANCE_RANGES, Sources
 from sirenmdc.io.catalogs import first_fault
-from sirenmdc.simulate.fisher_at_truth import TrueFishers
-from sirenmdc.simulate.fisher_samples import draw_by_emcee, draw_by_slices
+from sirenmdc.simulate.measurement.fisher_at_truth import TrueFishers
+from sirenmdc.simulate.measurement.fisher_samples import draw_by_emcee, draw_by_slices
+from sirenmdc.simulate.measurement.interface import Detections
 
 LEVELS = [0.1, 0.3, 0.5, 0.7, 0.9]
 
@@ -31,7 +32,7 @@ def shares_below(samples, reference, weight=None):
 )
 def test_the_slice_sampler_agrees_with_emcee(row):
     sources, engine = Sources(*np.array([row], float).T), Engine.of("jax", NETWORKS["et-2l"])
-    event = TrueFishers.of(sources, engine.snr(sources), engine.fisher).take(0)
+    event = TrueFishers.of(Detections(sources, engine.snr(sources), None), engine, None).take(0)
     rng = np.random.default_rng(0)
     shares = shares_below(draw_by_slices(event, 20_000, rng), draw_by_emcee(event, 20_000, rng))
     assert abs(shares - LEVELS).max() < 0.03
@@ -42,7 +43,7 @@ def test_a_singular_fisher_matrix_gives_sound_samples(iota):
     """Face on, the phase and the polarisation cannot be told apart. So with two equal holes."""
     row = [30, 29.999, 2, 1.0, 3.0, iota, 0.1, 0.5, 1.0, 0.0, 0.0]
     sources, engine = Sources(*np.array([row], float).T), Engine.of("jax", NETWORKS["et-2l"])
-    event = TrueFishers.of(sources, engine.snr(sources), engine.fisher).take(0)
+    event = TrueFishers.of(Detections(sources, engine.snr(sources), None), engine, None).take(0)
     assert np.linalg.cond(event.fisher) > 1e12
     samples = draw_by_slices(event, 500, np.random.default_rng(0))
     assert first_fault(samples) is None

@@ -12,7 +12,7 @@ from sirenmdc.models.population import Population
 from sirenmdc.randomness import generator, uniforms
 from sirenmdc.simulate import observations
 from sirenmdc.simulate.injections import BLOCK, Campaign
-from sirenmdc.simulate.posterior_samples import draw_posterior
+from sirenmdc.simulate.measurement.calibrated_samples import draw_posterior
 from sirenmdc.simulate.sources import draw_sources
 
 ET = NETWORKS["et-2l"]
@@ -138,5 +138,5 @@ def test_samples_do_not_depend_on_jaxs_precision(universe, response):
     drawn = []
     for is_double in False, True:
         with jax.enable_x64(is_double):
-            drawn.append(observed.on_device().draw(0, 500, 0))
+            drawn.append(next(observed.draw([0], 500, 0)).draws)
     assert np.array_equal(*drawn)

@@ -41,11 +41,10 @@ def simulate(population: Population, config: Config, response: Response, index: 
     observations, rows = observe(
         sources, engine.snr(sources), cut, config.pe.model, engine, response, seed
     )
-    observations = observations.on_device()
     size, stream = config.pe.samples, int(rng.integers(2**62))
     samples = np.empty((len(Draws._fields), len(rows), size), np.float32)
-    for row in range(len(rows)):
-        samples[:, row] = observations.draw(row, size, stream, config.pe.sampler)
+    for row, one in enumerate(observations.draw(range(len(rows)), size, stream, config.pe.sampler)):
+        samples[:, row] = one.draws
     draws, offsets = Draws(*samples.reshape(len(samples), -1)), np.arange(len(rows) + 1) * size
     events = Events(draws, offsets, config.observing_time_yr, cut)
     return Universe(events, observations.measurements.snr, sources.take(rows))

@@ -1,5 +1,6 @@
-"""Detect sources and measure them, under either model; and draw posterior samples from that."""
+"""Detect sources and measure them, under any model; and draw posterior samples from that."""
 
+from collections.abc import Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -12,41 +13,38 @@ from sirenmdc.arrays import Array
 from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.source import Sources
 from sirenmdc.io import hdf5
-from sirenmdc.io.catalogs import Draws
-from sirenmdc.randomness import Seed, generator, uniforms
-from sirenmdc.simulate.fisher_at_truth import TrueFishers
-from sirenmdc.simulate.measurement import Measurements
-from sirenmdc.simulate.posterior_samples import draw_posterior
+from sirenmdc.randomness import Seed, uniforms
+from sirenmdc.simulate.measurement.calibrated import Readings
+from sirenmdc.simulate.measurement.fisher_at_truth import TrueFishers
+from sirenmdc.simulate.measurement.interface import Detections, Measurements, Samples, Sampling
 from sirenmdc.simulate.response import Response
 from sirenmdc.simulate.snr_density import SnrDensity
 
-_MODELS: dict[str, type[Measurements | TrueFishers]] = {
-    "calibrated": Measurements,
+_MODELS: dict[str, type[Measurements]] = {
+    "calibrated": Readings,
     "fisher_at_truth": TrueFishers,
 }
+_IN_FLIGHT = 256
+"""The number of events whose samples are in memory at once."""
 
 
 class Observations(NamedTuple):
     """The sealed public data: enough to draw posterior samples at any cut above the floor."""
 
     model: str
-    measurements: Measurements | TrueFishers
+    measurements: Measurements
     snr_density: SnrDensity
     snr_floor: float
 
-    def on_device(self) -> "Observations":
-        """So that `draw` does not send the table anew for each event."""
-        return self._replace(snr_density=jax.device_put(jax.tree.map(np.float32, self.snr_density)))
-
-    def draw(self, row: int, count: int, seed: int, sampler: str = "native") -> Draws:
-        """One event's posterior samples. They depend on its row, and not on any cut."""
-        event, rng = self.measurements.take(row), generator(seed, "posterior", row)
-        if isinstance(event, Measurements):
-            return draw_posterior(event, self.snr_density, count, rng)
-        # Here, so that the default model does not wait for numba to load.
-        from sirenmdc.simulate.fisher_samples import draw_by_emcee, draw_by_slices
-
-        return (draw_by_emcee if sampler == "emcee" else draw_by_slices)(event, count, rng)
+    def draw(
+        self, rows: Sequence[int], count: int, seed: int, sampler: str = "native"
+    ) -> Iterator[Samples]:
+        """Yield the posterior samples of the events in these rows, whatever the cut."""
+        # The table goes to JAX's device once, and not anew for each event.
+        snr_density = jax.device_put(jax.tree.map(np.float32, self.snr_density))
+        sampling = Sampling(count, seed, sampler, snr_density)
+        for first in range(0, len(rows), _IN_FLIGHT):
+            yield from self.measurements.draw(rows[first : first + _IN_FLIGHT], sampling)
 
     def write(self, target: Path | BytesIO, attributes: hdf5.Attributes) -> None:
         header = {"model": self.model, "snr_floor": self.snr_floor}
@@ -76,10 +74,6 @@ def observe(
     observed = snr + ndtri(unit[:, 0])
     rows = np.flatnonzero(observed > snr_floor)
     rows = rows[np.argsort(unit[rows, 1])]
-    measurements: Measurements | TrueFishers
-    if model == "calibrated":
-        found = sources.take(rows)
-        measurements = Measurements.of(found, observed[rows], response.stand_ins, unit[rows, 2:])
-    else:
-        measurements = TrueFishers.of(sources.take(rows), observed[rows], engine.fisher)
+    detections = Detections(sources.take(rows), observed[rows], unit[rows, 2:])
+    measurements = _MODELS[model].of(detections, engine, response)
     return Observations(model, measurements, response.snr_density, snr_floor), rows

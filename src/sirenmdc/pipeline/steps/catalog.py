@@ -1,6 +1,5 @@
 """From the public folder to the posterior samples of the events above one cut."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +8,10 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from sirenmdc.blinding.challenge import OBSERVATIONS, Challenge
-from sirenmdc.io.catalogs import Draws, check_cut
+from sirenmdc.io.catalogs import check_cut
 from sirenmdc.io.events import write_events
 from sirenmdc.pipeline.runtime.devices import device
 from sirenmdc.simulate.observations import Observations
-from sirenmdc.threads import spread
-
-_IN_FLIGHT = 256
 
 
 def make_catalog(public: Path, cut: float, output: Path, **changes: Any) -> None:
@@ -24,27 +20,22 @@ def make_catalog(public: Path, cut: float, output: Path, **changes: Any) -> None
     options = challenge.record.catalog_defaults | {
         k: v for k, v in changes.items() if v is not None
     }
-    observations = Observations.read(public / OBSERVATIONS).on_device()
+    observations = Observations.read(public / OBSERVATIONS)
     snr, count = observations.measurements.snr, options["samples"]
     check_cut(cut, observations.snr_floor, snr)
     rows = np.flatnonzero(snr > cut).tolist()
-
-    def draw(row: int) -> Draws:
-        return observations.draw(row, count, options["seed"], options["sampler"])
-
-    def events() -> Iterator[Draws]:
-        for first in range(0, len(rows), _IN_FLIGHT):
-            yield from spread(draw, rows[first : first + _IN_FLIGHT])
-
+    events = (
+        one.draws for one in observations.draw(rows, count, options["seed"], options["sampler"])
+    )
     attributes = {
         "observing_time_yr": challenge.record.settings["observing_time_yr"],
         "snr_cut": cut,
         "challenge_id": challenge.id,
-        "device": device() if observations.model == "calibrated" else "cpu",
+        "device": device() if observations.measurements.uses_jax else "cpu",
         "settings": options | {"network": challenge.record.settings.get("network")},
         "inputs": {"observations": challenge.record.files[OBSERVATIONS]},
     }
-    progress = tqdm(events(), f"S/N > {cut:g}", len(rows), unit=" events", mininterval=5)
+    progress = tqdm(events, f"S/N > {cut:g}", len(rows), unit=" events", mininterval=5)
     names = [f"event-{row}" for row in rows]
     with threadpool_limits(1, "blas"):
         write_events(output, progress, np.full(len(rows), count), names, snr[rows], attributes)

@@ -8,7 +8,7 @@ The noise in the S/N is sampled as a fourth coordinate, which does the convoluti
 factor exactly. The sampler is rejection from a Student-t that is first fitted to the event.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,9 +18,13 @@ from sirenmdc.arrays import Array, affine
 from sirenmdc.detector.source import component_masses
 from sirenmdc.io.catalogs import Draws
 from sirenmdc.simulate.event_prior import log_prior
-from sirenmdc.simulate.measurement import COARSE_WIDTHS, Measurements
 from sirenmdc.simulate.snr_density import SnrDensity
 
+if TYPE_CHECKING:
+    from sirenmdc.simulate.measurement.calibrated import Readings
+
+COARSE_WIDTHS = np.array([0.2, 0.3])
+"""The errors of the coarse readings of ln Mc_det and delta."""
 MAX_DISTANCE = 1e5
 """Gpc: the prior's bound, as in the study."""
 _DEGREES = 8.0
@@ -29,7 +33,7 @@ _MAX_ROUNDS, _MAX_TRIES_A_SAMPLE = 400, 8000
 
 
 def draw_posterior(
-    event: Measurements, snr_density: SnrDensity, count: int, rng: np.random.Generator
+    event: "Readings", snr_density: SnrDensity, count: int, rng: np.random.Generator
 ) -> Draws:
     """Samples under `event_prior`. The random numbers are NumPy's, so every device draws alike."""
     posterior = _Posterior.of(event)
@@ -60,7 +64,7 @@ class _Posterior(NamedTuple):
     root: Array
 
     @classmethod
-    def of(cls, event: Measurements) -> "_Posterior":
+    def of(cls, event: "Readings") -> "_Posterior":
         covariance = event.covariance
         gain = covariance[:, :2] @ np.linalg.inv(covariance[:2, :2] + np.diag(COARSE_WIDTHS**2))
         centre = event.point + gain @ (event.coarse - event.point[:2])

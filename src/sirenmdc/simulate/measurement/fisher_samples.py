@@ -11,7 +11,7 @@ from sirenmdc.arrays import Array
 from sirenmdc.detector.matrices import inverse
 from sirenmdc.detector.source import NUISANCE_RANGES, component_masses
 from sirenmdc.io.catalogs import Draws
-from sirenmdc.simulate.fisher_at_truth import TrueFishers
+from sirenmdc.simulate.measurement.fisher_at_truth import TrueFishers
 
 _ORDER = np.array([1, 0, *range(2, 11)])
 """eta first, so that only the first column of a Cholesky factor moves it."""

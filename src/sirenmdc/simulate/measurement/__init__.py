@@ -1,0 +1,1 @@
+"""The measurement models that `pe.model` chooses between, and the interface that they share."""
