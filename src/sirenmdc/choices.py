@@ -4,6 +4,8 @@ from enum import StrEnum
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
 """Of a method or a variant: safe in a path, a figure and a spreadsheet."""
+MAX_LENSING_SCALE = 2.0
+"""Up to this, a farther source still appears farther at any given quantile of magnification."""
 
 
 class Method(StrEnum):

@@ -45,5 +45,5 @@ def trial(config: Config, response: Response, injections: Injections, index: int
     points = result.outcome.points
     below = np.sum(points < list(truth.values()), axis=0)
     quantiles = (below + rng.random(len(truth))) / (len(points) + 1)
-    checked = check_model(likelihood, result.compressed, points, rng)
+    checked = check_model(result.full, result.compressed, points, rng)
     return Trial(quantiles, n_events, checked["model_p_value"])

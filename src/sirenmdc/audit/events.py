@@ -47,8 +47,11 @@ def examine(
     if len(universe.observed_snr) < MIN_EVENTS:
         raise UserError(f"an audit needs {MIN_EVENTS} events or more; raise observing_time_yr")
     universe.events.samples.luminosity_distance[:] *= 1 + distance_error
-    truth = np.column_stack(universe.sources.coordinates)
-    columns = [column.reshape(len(truth), -1) for column in universe.events.samples]
+    truth = np.column_stack(universe.arrivals.sources.coordinates)
+    if audited.lensing_scale:
+        truth[:, 2] = universe.arrivals.true_distance
+    samples = audited.at_true_distances(universe.events.samples)
+    columns = [column.reshape(len(truth), -1) for column in samples]
     step = max(1, _CHUNK // config.pe.samples)
     parts = [
         _from_samples(audited, [c[i : i + step] for c in columns], truth[i : i + step], rng)
@@ -59,18 +62,24 @@ def examine(
         audited.scores(group.reshape(-1, 3)).reshape(*group.shape[:2], -1).mean(axis=1)
         for group in np.array_split(chosen, -(-len(chosen) // _SCORED_EVENTS))
     ]
-    source = universe.sources
-    above = [
-        response.snr_density.survival(snr, source.total_mass, source.delta, truth[:, 2])
-        for snr in (universe.observed_snr, config.snr_cuts[0])
-    ]
-    ranks = np.column_stack([ranks, 1 - above[0] / np.maximum(above[1], 1e-300)])
+    ranks = np.column_stack([ranks, _snr_ranks(universe, response, config.snr_cuts[0])])
     m_high_rank = []
     if _shows_m_high(audited, truth):
         injections = read_injections(injections_file, config.snr_cuts[0])
         m_high_rank.append(_m_high_rank(audited, universe, injections, config.bounds["m_high"]))
     true_scores = audited.scores(truth)
     return EventEvidence(np.vstack(sample_scores), true_scores, ranks, np.array(m_high_rank))
+
+
+def _snr_ranks(universe: Universe, response: Response, cut: float) -> Array:
+    """Return each observed S/N's rank among those above the cut, given its source's coordinates."""
+    ranks, (sources, _, heard) = np.empty_like(universe.observed_snr), universe.arrivals
+    for rows, density in response.snr_density.by_pattern(heard, len(ranks)):
+        some = sources.take(rows)
+        place = some.total_mass, some.delta, some.luminosity_distance
+        above = [density.survival(snr, *place) for snr in (universe.observed_snr[rows], cut)]
+        ranks[rows] = 1 - above[0] / np.maximum(above[1], 1e-300)
+    return ranks
 
 
 def _from_samples(
@@ -115,11 +124,12 @@ def _m_high_rank(
 
     m_high is near enough a location parameter for this rank to be uniform at a fixed truth.
     """
-    point, model = audited
+    point, model, lensing_scale = audited
     step = np.sinh(np.linspace(-3, 4.2, 64)) / 40
     grid = np.unique(np.clip(point["m_high"] * np.exp(step), *prior))
     points = np.array([[(dict(point) | {"m_high": m})[name] for name in model.names] for m in grid])
-    likelihood = MonteCarlo.of(universe.events, injections, model=model)
+    events = universe.events._replace(lensing_scale=lensing_scale)
+    likelihood = MonteCarlo.of(events, injections, model=model)
     density = softmax(likelihood(points).log_likelihood)
     cumulative = np.r_[0, np.cumsum((density[1:] + density[:-1]) * np.diff(grid))]
     return float(np.interp(point["m_high"], grid, cumulative / cumulative[-1]))

@@ -16,6 +16,8 @@ import numpy as np
 
 from sirenmdc.arrays import Array, float64, in_batches
 from sirenmdc.detector.matrices import inverse
+from sirenmdc.inference.likelihood.lensing import Lens
+from sirenmdc.io.catalogs import Draws
 from sirenmdc.models.parameters import PARAMETERS
 from sirenmdc.models.population import Population, joint_density
 from sirenmdc.models.registry import Model
@@ -31,6 +33,7 @@ class Audited(NamedTuple):
 
     point: Mapping[str, float]
     model: Model
+    lensing_scale: float = 0.0  # that the fit allows for
 
     @property
     def population(self) -> Population:
@@ -49,6 +52,12 @@ class Audited(NamedTuple):
     def shifted(self) -> list[str]:
         """The names of the quantities whose shifts are reported."""
         return [*self.scored, f"H({REDSHIFT:g})"]
+
+    def at_true_distances(self, draws: Draws) -> Draws:
+        """Return samples or injections as a fit sums them: with their lensing undone, if any."""
+        if not self.lensing_scale:
+            return draws
+        return Lens(self.population.cosmology, self.lensing_scale).undo_draws(draws)
 
     def rate(self, coordinates: Array) -> Array:
         """The rate at rows of detector-frame masses and distance."""

@@ -7,14 +7,13 @@ import numpy as np
 from sirenmdc.arrays import Array
 from sirenmdc.config.schema import Config
 from sirenmdc.detector.backends import Engine
-from sirenmdc.detector.source import Sources
 from sirenmdc.errors import UserError
 from sirenmdc.io.catalogs import Draws, Events
 from sirenmdc.models.population import Population
 from sirenmdc.randomness import generator
 from sirenmdc.simulate.observations import observe
 from sirenmdc.simulate.response import Response
-from sirenmdc.simulate.sources import draw_sources
+from sirenmdc.simulate.sources import Arrivals
 
 
 class Universe(NamedTuple):
@@ -22,7 +21,7 @@ class Universe(NamedTuple):
 
     events: Events
     observed_snr: Array
-    sources: Sources
+    arrivals: Arrivals
 
 
 def within_reach(fast_snr: Array, cut: float) -> Array:
@@ -34,17 +33,18 @@ def simulate(population: Population, config: Config, response: Response, index: 
     rng, cut = generator(config.seed, "universe", index), config.snr_cuts[0]
     engine, seed = Engine.of(config.snr.backend, config.detectors), rng.bytes(32)
     count = rng.poisson(population.yearly_count() * config.observing_time_yr)
-    sources = draw_sources(population, seed, range(count))
-    sources = sources.take(within_reach(response.surrogate.snr(engine.network, sources), cut))
+    arrivals = Arrivals.draw(population, config, seed, range(count))
+    fast_snr = response.surrogate.snr(engine.network, arrivals.sources, arrivals.heard)
+    sources, _, heard = arrivals = arrivals.take(within_reach(fast_snr, cut))
     if len(sources.phase) == 0:
         raise UserError("a universe has no events; raise observing_time_yr")
     observations, rows = observe(
-        sources, engine.snr(sources), cut, config.pe.model, engine, response, seed
+        sources, engine.snr(sources, heard), cut, config.pe.model, engine, response, seed, heard
     )
     size, stream = config.pe.samples, int(rng.integers(2**62))
     samples = np.empty((len(Draws._fields), len(rows), size), np.float32)
     for row, one in enumerate(observations.draw(range(len(rows)), size, stream, config.pe.sampler)):
         samples[:, row] = one.draws
     draws, offsets = Draws(*samples.reshape(len(samples), -1)), np.arange(len(rows) + 1) * size
-    events = Events(draws, offsets, config.observing_time_yr, cut)
-    return Universe(events, observations.measurements.snr, sources.take(rows))
+    events = Events(draws, offsets, config.observing_time_yr, cut, "", config.applied_lensing_scale)
+    return Universe(events, observations.measurements.snr, arrivals.take(rows))

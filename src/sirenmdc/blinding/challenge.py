@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, FiniteFloat, field_validator
 
 from sirenmdc.arrays import Array
 from sirenmdc.blinding.records import MAX_RECORD_BYTES, parse_record
+from sirenmdc.config.schema import UNRECORDED_DEFAULTS
 from sirenmdc.errors import UserError
 from sirenmdc.io import hdf5
 from sirenmdc.io.files import sha256
@@ -119,7 +120,8 @@ def observed_snr(public: Path) -> Array:
 
 
 def check_unchanged(locked: Mapping[str, Any], current: Mapping[str, Any]) -> None:
-    for name, value in locked.items():
+    current = UNRECORDED_DEFAULTS | dict(current)
+    for name, value in (UNRECORDED_DEFAULTS | dict(locked)).items():
         if current.get(name, value) != value:
             raise UserError(
                 f"{name} was locked at {value} when this challenge was drawn, and is now "

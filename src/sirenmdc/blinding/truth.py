@@ -25,7 +25,10 @@ class Truth(NamedTuple):
         with hdf5.writing(buffer, "truth", {"source_count": self.source_count}) as file:
             hdf5.put(file.create_group("fiducial"), self.values)
             hdf5.put(file, {name: np.void(getattr(self, name)) for name in ("seed", "salt")})
-            padded = {k: np.pad(v, (0, ceiling - len(v))) for k, v in self.sources.items()}
+            padded = {
+                name: np.pad(column, [(0, ceiling - len(column))] + [(0, 0)] * (column.ndim - 1))
+                for name, column in self.sources.items()
+            }
             hdf5.put(file.create_group("sources"), padded)
             if self.curves:
                 hdf5.put(file.create_group("curves"), self.curves)

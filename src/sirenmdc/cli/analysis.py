@@ -40,7 +40,9 @@ def loglike(
     points: Annotated[Path, Option(metavar="P.csv", help="A column for each hyperparameter.")],
     out: Output,
     method: MethodOption = Method.MC,
-    config: Annotated[Path | None, Option(help="Its fitted model and memory_gb are used.")] = None,
+    config: Annotated[
+        Path | None, Option(help="Its fit.model, fit.lensing and memory_gb are used.")
+    ] = None,
 ) -> None:
     """Evaluate the likelihood on every sample and injection, at each of the points."""
     import numpy as np
@@ -72,6 +74,7 @@ def loglike(
     likelihood = METHODS[method].estimator.of(
         catalogue, found, model=model, memory_gb=settings.memory_gb
     )
+    likelihood = likelihood if settings.fit.lensing else likelihood.ignoring_lensing()
     table.write(out, likelihood(np.column_stack(list(table.numbers.values())))._asdict())
 
 

@@ -41,6 +41,7 @@ class Fit(Section):
     effective_samples: Count = Field(default=1000, ge=100, le=100_000)
     compress: bool = True
     event_guard: bool = False
+    lensing: bool = True
     model: Parts = {}
 
 
@@ -95,6 +96,7 @@ class FitSettings(NamedTuple):
     event_guard: bool
     seed: int
     model: Model = STANDARD
+    lensing: bool = True  # whether to allow for it, if the events are lensed
 
     @classmethod
     def of(cls, method: str, priors: dict[str, Marginal], options: Fit, seed: int) -> "FitSettings":
@@ -160,7 +162,10 @@ class FitSettings(NamedTuple):
             raise UserError(
                 "the fits are of the team's own model, which is never loaded from a file"
             )
-        options = {"effective_samples": plain["effective_samples"]}
+        options = {
+            "effective_samples": plain["effective_samples"],
+            "lensing": "lensing" not in plain,
+        }
         return cls.given(Method.MC, model, forms, options, int(plain["seed"]))
 
     def plain(self) -> dict[str, Any]:
@@ -172,4 +177,6 @@ class FitSettings(NamedTuple):
             "model": self.model.public(),
             "sources": sources,
         }
+        if self.lensing:
+            del plain["lensing"]
         return {k: v for k, v in plain.items() if self.model != STANDARD or k not in _OF_MODEL}

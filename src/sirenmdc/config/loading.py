@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from sirenmdc.config.custodian import PATH_KEYS
 from sirenmdc.config.fields import FORM, absolute
+from sirenmdc.config.network import Site
 from sirenmdc.config.schema import Config
 from sirenmdc.errors import UserError
 from sirenmdc.io.documents import parse_yaml, read_yaml
@@ -42,7 +43,12 @@ def validate(settings: Mapping[str, Any], base: Path) -> Config:
     custodian = config.custodian.with_paths(partial(absolute, base))
     network = config.network
     if not isinstance(network, str):
-        network = [one.model_copy(update={"noise": absolute(base, one.noise)}) for one in network]
+        network = [
+            one.model_copy(update={"noise": absolute(base, one.noise)})
+            if isinstance(one, Site)
+            else one
+            for one in network
+        ]
     return config.model_copy(update={"custodian": custodian, "network": network})
 
 

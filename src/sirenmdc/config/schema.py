@@ -1,27 +1,19 @@
 """Every setting, with its default and its limits."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Field, model_validator
 
-from sirenmdc.choices import Backend, Method
+from sirenmdc.choices import MAX_LENSING_SCALE, Backend, Method
 from sirenmdc.config.custodian import Custodian
-from sirenmdc.config.fields import (
-    FORM,
-    Count,
-    Cuts,
-    Listed,
-    Lower,
-    Methods,
-    Section,
-)
+from sirenmdc.config.fields import Count, Cuts, Lower, Methods, Section
 from sirenmdc.config.fits import FIXED_OM0, Fit, FitName, FitSettings, Variant, Variants
 from sirenmdc.config.models import respell, under
+from sirenmdc.config.network import DutyCycle, NamedSite, NetworkSetting, Site
 from sirenmdc.config.priors import Priors, marginals, sampled
 from sirenmdc.config.universe import Fiducial
-from sirenmdc.detector.network import NETWORKS, Network, site
-from sirenmdc.detector.noise import NoiseCurve
+from sirenmdc.detector import downtime
+from sirenmdc.detector.network import Network
 from sirenmdc.errors import UserError
 from sirenmdc.io.files import sha256
 from sirenmdc.models.marginal import Marginal
@@ -29,35 +21,8 @@ from sirenmdc.models.parameters import Bounds
 from sirenmdc.models.registry import Model
 
 MAX_SOURCES = 5_000_000
-
-
-class Site(Section):
-    """Degrees. The arms' bisector is counted from east towards north."""
-
-    latitude: float = Field(ge=-90, le=90)
-    longitude: float = Field(ge=-360, le=360)
-    bisector: float = Field(ge=-360, le=360)
-    shape: Annotated[Literal["l", "triangle"], Lower] = "l"
-    noise: Path
-    noise_type: Annotated[Literal["asd", "psd"], Lower]
-    column: int | None = Field(default=None, ge=2, le=100)  # The frequency's column is the first.
-
-    @property
-    def detectors(self) -> Network:
-        curve = NoiseCurve(self.noise, self.noise_type, self.column)
-        return site(self.latitude, self.longitude, self.bisector, curve, self.shape)
-
-    def identity(self) -> dict[str, Any]:
-        """The noise curve counts by its numbers, wherever its file lies. This checks it too."""
-        numbers = b"".join(column.tobytes() for column in self.detectors[0].noise.table)
-        return self.model_dump(mode="json", exclude={"column"}) | {"noise": sha256(numbers)}
-
-
-_Network = Annotated[
-    Annotated[Literal[*NETWORKS], Lower, Tag(f"{FORM}name")]  # type: ignore[valid-type]
-    | Annotated[list[Site], Listed, Field(min_length=1, max_length=12), Tag(f"{FORM}sites")],
-    Discriminator(lambda value: FORM + ("sites" if isinstance(value, list | dict) else "name")),
-]
+UNRECORDED_DEFAULTS = {"duty_cycle": 1, "lensing": False}
+"""`Config.generation` leaves these settings out where they have no effect."""
 
 
 class Snr(Section):
@@ -92,7 +57,10 @@ class Calibration(Section):
 
 class Config(Section):
     observing_time_yr: float = Field(default=1.0, gt=0, le=30)
-    network: _Network = "et-2l"
+    network: NetworkSetting = "et-2l"
+    duty_cycle: DutyCycle = 1.0
+    lensing: bool = False
+    lensing_scale: float = Field(default=1.0, gt=0, le=MAX_LENSING_SCALE)
     snr_floor: float = Field(default=20.0, ge=8)
     snr_cuts: Cuts = [60.0, 75.0]
     methods: Methods = Field(default=list(Method), validate_default=True)
@@ -125,6 +93,13 @@ class Config(Section):
         for name, variant in self.variants.items():
             for cut in set(variant.snr_cuts or []) - set(self.snr_cuts):
                 raise ValueError(f"variants.{name}: the cut {cut:g} is not in snr_cuts; add it")
+        if self.duty_cycles and len(self.duty_cycles) > downtime.MAX_INTERFEROMETERS:
+            raise ValueError(
+                f"duty_cycle: a network with downtime may have {downtime.MAX_INTERFEROMETERS} "
+                f"interferometers, and this has {len(self.duty_cycles)}; remove its weakest sites"
+            )
+        if self.lensing_scale != 1 and not self.lensing:
+            raise ValueError("lensing_scale has no effect; remove it, or set lensing: true")
         self._check_priors()
         return self
 
@@ -189,22 +164,38 @@ class Config(Section):
         return FitSettings.of(method, priors, options, self.seed)
 
     @property
+    def sites(self) -> list[NamedSite | Site]:
+        return [NamedSite(name=self.network)] if isinstance(self.network, str) else self.network
+
+    @property
     def detectors(self) -> Network:
-        if isinstance(self.network, str):
-            return NETWORKS[self.network]
-        return tuple(detector for one in self.network for detector in one.detectors)
+        return tuple(detector for one in self.sites for detector in one.detectors)
+
+    @property
+    def duty_cycles(self) -> list[float] | None:
+        """Each interferometer's, or None if all are always up."""
+        shares = [one.duty_cycle or self.duty_cycle for one in self.sites for _ in one.detectors]
+        return shares if min(shares) < 1 else None
+
+    @property
+    def applied_lensing_scale(self) -> float:
+        """The scale of the lensing that sources undergo, which is 0 if there is none."""
+        return self.lensing_scale * self.lensing
 
     def digest(self) -> str:
         return sha256(self.model_dump_json().encode())
 
+    def observatory(self) -> dict[str, Any]:
+        """The settings that events and their injections must share."""
+        sites = [one.identity() for one in self.sites]
+        network = sites[0] if len(sites) == 1 and isinstance(sites[0], str) else sites
+        return {"network": network} | ({"duty_cycle": self.duty_cycles} if self.duty_cycles else {})
+
     def response(self) -> dict[str, Any]:
         """The settings that the network's tables depend on."""
-        network = (
-            self.network
-            if isinstance(self.network, str)
-            else [one.identity() for one in self.network]
-        )
-        return {"network": network, "snr.backend": self.snr.backend, "pe.model": self.pe.model}
+        network = self.observatory()["network"]
+        settings = {"network": network, "snr.backend": self.snr.backend, "pe.model": self.pe.model}
+        return settings | ({"downtime": True} if self.duty_cycles else {})
 
     def catalog(self) -> dict[str, Any]:
         """The settings that posterior samples depend on."""
@@ -214,6 +205,10 @@ class Config(Section):
         """The settings that the sealed data depend on, by dotted name, as JSON holds them."""
         plain = self.model_dump(mode="json")
         settings = {k: plain[k] for k in ("observing_time_yr", "snr_floor", "blind")}
-        settings |= self.response()
+        settings |= self.observatory() | {
+            "snr.backend": self.snr.backend,
+            "pe.model": self.pe.model,
+        }
+        settings |= {"lensing": True, "lensing_scale": self.lensing_scale} if self.lensing else {}
         settings |= {f"fiducial.{name}": value for name, value in self.fiducial.public().items()}
         return settings if self.blind else settings | {"seed": self.seed}

@@ -38,24 +38,27 @@ _MAX_SEGMENTS = 16
 
 
 @float64
-def snr(network: Network, sources: Sources) -> Array:
-    """The norm of each source's strain in the network."""
+def snr(network: Network, sources: Sources, *, apart: bool = False) -> Array:
+    """The norm of each source's strain in the network, or if `apart` in each interferometer."""
 
     def squared(points: Array, edges: Array) -> Array:
         h_lm = waveform.modes(_centres(edges), _intrinsic(points))
-        return _snr_squared(network, points, edges, h_lm)
+        return _snr_squared(network, apart, points, edges, h_lm)
 
     return np.sqrt(_over_band(squared, sources))
 
 
 @float64
-def fisher(network: Network, sources: Sources) -> Array:
-    """(n, 11, 11) in ln Mc_det, delta, ln dL, then as in `Sources` with the time in seconds."""
+def fisher(network: Network, sources: Sources, *, apart: bool = False) -> Array:
+    """(n, 11, 11) in ln Mc_det, delta, ln dL, then as in `Sources` with the time in seconds.
+
+    If `apart`, each interferometer has a matrix of its own, along a second axis.
+    """
 
     def matrices(points: Array, edges: Array) -> Array:
         h_lm = waveform.modes(_centres(edges), _intrinsic(points))
         slopes = [_slope(_centres(edges), points, axis) for axis in _INTRINSIC]
-        return _fisher(network, points, edges, h_lm, jnp.stack(slopes, axis=-1))
+        return _fisher(network, apart, points, edges, h_lm, jnp.stack(slopes, axis=-1))
 
     return _over_band(matrices, sources)
 
@@ -149,21 +152,23 @@ def _metric(network: Network, point: Array, edges: Array) -> Array:
     return jnp.stack([detector.noise.weights(edges) * resolved for detector in network])
 
 
-@partial(jax.jit, static_argnums=0)
-@partial(jax.vmap, in_axes=(None, 0, 0, 0))
-def _snr_squared(network: Network, point: Array, edges: Array, h_lm: Array) -> Array:
+@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.vmap, in_axes=(None, None, 0, 0, 0))
+def _snr_squared(network: Network, apart: bool, point: Array, edges: Array, h_lm: Array) -> Array:
     h = _strain(network, point, _centres(edges), h_lm)
     power = (h[:, :, None] * h[:, None].conj()).real
-    return jnp.sum(power * _metric(network, point, edges))
+    return jnp.sum(power * _metric(network, point, edges), axis=(1, 2, 3) if apart else None)
 
 
-@partial(jax.jit, static_argnums=0)
-@partial(jax.vmap, in_axes=(None, 0, 0, 0, 0))
-def _fisher(network: Network, point: Array, edges: Array, h_lm: Array, slopes: Array) -> Array:
+@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.vmap, in_axes=(None, None, 0, 0, 0, 0))
+def _fisher(
+    network: Network, apart: bool, point: Array, edges: Array, h_lm: Array, slopes: Array
+) -> Array:
     def strain(moved: Array) -> Array:
         linear = h_lm + jnp.sum(slopes * (moved - point)[_INTRINSIC], axis=-1)
         return _strain(network, moved, _centres(edges), linear)
 
     dh = jax.jacfwd(strain)(point)
     weighted = jnp.sum(_metric(network, point, edges)[..., None] * dh[:, None], axis=2)
-    return jnp.einsum("dmfi,dmfj->ij", dh.conj(), weighted).real
+    return jnp.einsum("dmfi,dmfj->" + ("dij" if apart else "ij"), dh.conj(), weighted).real

@@ -31,12 +31,17 @@ WORKER = Path(__file__).with_name("gwfast_worker.py")
 _REQUIREMENTS = Path(__file__).parent / "data" / "gwfast-requirements.txt"
 
 
-def snr(network: Network, sources: Sources) -> Array:
+def snr(network: Network, sources: Sources, *, apart: bool = False) -> Array:
+    """As `engine.snr`."""
+    if apart:
+        return np.stack([snr((one,), sources) for one in network], axis=1)
     return _ask("snr", network, sources)
 
 
-def fisher(network: Network, sources: Sources) -> Array:
-    """In the parameters of `engine.fisher`."""
+def fisher(network: Network, sources: Sources, *, apart: bool = False) -> Array:
+    """As `engine.fisher`, and in its parameters."""
+    if apart:
+        return np.stack([fisher((one,), sources) for one in network], axis=1)
     return _ask("fisher", network, sources) / gwfast_jacobian(sources)
 
 

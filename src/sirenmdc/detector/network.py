@@ -67,15 +67,33 @@ def site(
     return tuple(Interferometer(latitude, longitude, bisector + t, noise, 60.0) for t in turns)
 
 
-_ET_10KM, _ET_15KM, _CE_40KM = (
-    NoiseCurve(Path(__file__).parent / "data" / f"{name}_asd.txt")
-    for name in ("et_10km", "et_15km", "ce_40km")
-)
-_SARDINIA, _MEUSE_RHINE, _IDAHO = (40.5167, 9.4167), (50.7231, 5.9206), (43.827, -112.825)
-_ET_2L = site(*_SARDINIA, 45.0, _ET_15KM) + site(*_MEUSE_RHINE, 90.0, _ET_15KM)
+def _design(name: str) -> NoiseCurve:
+    """Return a public design curve. Its file says where it is from."""
+    return NoiseCurve(Path(__file__).parent / "data" / f"{name}_asd.txt")
 
-NETWORKS: dict[str, Network] = {
-    "et-2l": _ET_2L,
-    "et-triangle": site(*_SARDINIA, 0.0, _ET_10KM, "triangle"),
-    "et-2l-ce": _ET_2L + site(*_IDAHO, -45.0, _CE_40KM),
+
+_SARDINIA, _ET_15KM, _LIGO = (40.5167, 9.4167), _design("et_15km"), _design("ligo_a_plus")
+SITES: dict[str, Network] = {
+    "et-triangle": site(*_SARDINIA, 0.0, _design("et_10km"), "triangle"),
+    "et-l-sardinia": site(*_SARDINIA, 45.0, _ET_15KM),
+    "et-l-meuse-rhine": site(50.7231, 5.9206, 90.0, _ET_15KM),
+    "ce-40km": site(43.827, -112.825, -45.0, _design("ce_40km")),
+    "ce-20km": site(33.160, -106.480, -105.0, _design("ce_20km")),
+    "ligo-hanford": site(46.455, -119.408, 170.999, _LIGO),
+    "ligo-livingston": site(30.563, -90.774, 242.716, _LIGO),
+    "virgo": site(43.631, 10.504, 115.568, _design("virgo_o5")),
+    "kagra": site(36.412, 137.306, 74.604, _design("kagra")),
 }
+"""The places and bisectors are GWFAST 1.1.2's, but for KAGRA's bisector, which is bilby's. Those of
+Cosmic Explorer, in Idaho and New Mexico, are notional."""
+_GROUPS = {
+    "et-2l": ("et-l-sardinia", "et-l-meuse-rhine"),
+    "et-2l-ce": ("et-l-sardinia", "et-l-meuse-rhine", "ce-40km"),
+    "et-triangle-ce": ("et-triangle", "ce-40km"),
+    "lvk": ("ligo-hanford", "ligo-livingston", "virgo", "kagra"),
+}
+NETWORKS: dict[str, Network] = SITES | {
+    name: tuple(one for member in members for one in SITES[member])
+    for name, members in _GROUPS.items()
+}
+"""Every name that a config may use, alone or in a list."""

@@ -71,23 +71,29 @@ class Surrogate(NamedTuple):
         return cls(np.stack(tables).astype(np.float32))
 
     @float64
-    def snr(self, network: Network, sources: Sources) -> Array:
+    def snr(self, network: Network, sources: Sources, heard: Array | None = None) -> Array:
+        """With `heard`, a source counts only in the interferometers that are up."""
         batch = partial(_snr, network, jnp.asarray(self.table))
-        return in_batches(batch, np.column_stack(sources), _BATCH)
+        columns = sources if heard is None else (*sources, heard)
+        return in_batches(batch, np.column_stack(columns), _BATCH)
 
-    def scan(self, network: Network, sources: Sources, per_spin: int) -> Iterator[Array]:
+    def scan(
+        self, network: Network, sources: Sources, per_spin: int, pattern: Array | None = None,
+        strides: tuple[int, int] = (1, 1),
+    ) -> Iterator[Array]:  # fmt: skip
         """For each knot in total mass, ln(S/N / sqrt(eta)) at 1 Gpc, as (delta, source).
 
         Only the sources' spins and angles count, and each run of `per_spin` sources takes the
-        spins of its first.
+        spins of its first. A `pattern` leaves out the interferometers that are down, and `strides`
+        skip knots in mass and in delta.
         """
-        angular = _angular_factors(network, sources)
+        angular = _angular_factors(network, sources, pattern)
         angular = angular.reshape(len(angular), -1, per_spin, len(_FIRST)).astype(np.float32)
         spins = sources.chi_1[::per_spin], sources.chi_2[::per_spin]
-        for at_mass in self.table.transpose(1, 3, 4, 2, 0, 5):
+        for at_mass in self.table[:, :: strides[0], :: strides[1]].transpose(1, 3, 4, 2, 0, 5):
             gram = _gram(multilinear(at_mass, _AXES[2:], spins)).astype(np.float32)
             power = np.einsum("sdcp,csop->dso", gram, angular, optimize=True)
-            yield np.log(np.maximum(power, 1e-30)).reshape(len(_DELTA), -1) / 2
+            yield np.log(np.maximum(power, 1e-30)).reshape(len(power), -1) / 2
 
 
 def _products(frequency: Array, intrinsic: Array) -> Array:
@@ -106,15 +112,17 @@ def _gram(entries: Array) -> Array:
     return xp.exp(entries[..., :1]) * xp.concatenate([dominant, entries[..., 1:]], axis=-1)
 
 
-def _angular_factors(network: Network, sources: Sources) -> Array:
+def _angular_factors(network: Network, sources: Sources, heard: Array | None) -> Array:
     """(noise curve, source, pair of modes): what multiplies each inner product."""
     xp = namespace(sources.iota)
     plus, cross = waveform.harmonics(sources.iota)
     factors = dict.fromkeys(_curves(network), 0.0)
-    for detector in network:
+    for index, detector in enumerate(network):
         f_plus, f_cross, _ = detector.response(
             sources.theta, sources.phi, sources.psi, sources.tcoal
         )
+        if heard is not None:
+            f_plus, f_cross = f_plus * heard[..., index], f_cross * heard[..., index]
         for pattern, harmonic in (f_plus, plus), (f_cross, cross):
             factors[detector.noise] += (
                 pattern[:, None] ** 2 * harmonic[:, _FIRST] * harmonic[:, _SECOND]
@@ -124,11 +132,13 @@ def _angular_factors(network: Network, sources: Sources) -> Array:
 
 @partial(jax.jit, static_argnums=0)
 def _snr(network: Network, table: Array, rows: Array) -> Array:
-    sources = Sources(*rows.T)
+    """Each row has a source's parameters, and then its pattern if there is downtime."""
+    width = len(Sources._fields)
+    sources, heard = Sources(*rows.T[:width]), rows[:, width:] if rows.shape[1] > width else None
     point = jnp.log(sources.total_mass), sources.delta, sources.chi_1, sources.chi_2
     gram = jax.vmap(lambda one: _gram(multilinear(one, _AXES, point)))(table)
     power = symmetric_ratio(sources.delta) * jnp.sum(
-        gram * _angular_factors(network, sources), axis=(0, 2)
+        gram * _angular_factors(network, sources, heard), axis=(0, 2)
     )
     in_band = sources.total_mass < waveform.MAX_TOTAL_MASS
     return jnp.sqrt(jnp.maximum(power, 0)) * in_band / sources.luminosity_distance

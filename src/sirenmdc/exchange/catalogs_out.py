@@ -35,11 +35,11 @@ def _icarogw(events: EventsFile, injections: Injections, snr: Array, folder: Pat
         group["luminosity_distance"] = 1000 * draws.luminosity_distance
         group["prior"] = np.exp(draws.log_density) / 1000
 
-    with _hdf5(folder / "events.h5") as file:
+    with _hdf5(folder / "events.h5", events) as file:
         file.attrs["distance_unit"] = "Mpc"
         for name, draws in zip(_names(events), _each(events), strict=True):
             put(file.create_group(name), draws)
-    with _hdf5(folder / "injections.h5") as file:
+    with _hdf5(folder / "injections.h5", events) as file:
         file.attrs["ntotal"] = injections.total_generated
         file.attrs["Tobs"] = injections.observing_time_yr
         on_grid = injections.found.luminosity_distance >= _ICAROGW_NEAREST_GPC
@@ -48,7 +48,7 @@ def _icarogw(events: EventsFile, injections: Injections, snr: Array, folder: Pat
 
 def _chimera(events: EventsFile, injections: Injections, snr: Array, folder: Path) -> None:
     shape = len(events), int(np.diff(events.offsets).max())
-    with _hdf5(folder / "events.h5") as file:
+    with _hdf5(folder / "events.h5", events) as file:
         file.attrs["observing_time_yr"] = injections.observing_time_yr
         file["properties/gwnames"] = np.char.encode(_names(events))
         names = "m1det", "m2det", "dL", "pe_prior"
@@ -60,7 +60,7 @@ def _chimera(events: EventsFile, injections: Injections, snr: Array, folder: Pat
     mass_1, mass_2, distance, log_density = _double(injections.found)
     # Its loader wants source-frame values, though it then uses only their detector-frame products.
     z = PLANCK15.redshift(distance)
-    with _hdf5(folder / "injections.h5") as file:
+    with _hdf5(folder / "injections.h5", events) as file:
         file.attrs.update(total_generated=injections.total_generated, density_frame="detector")
         file.update(m1det=mass_1, m2det=mass_2, dL=distance, log_p_draw_nospin=log_density)
         file.update(m1src=mass_1 / (1 + z), m2src=mass_2 / (1 + z), z=z, SNR_net=snr)
@@ -96,9 +96,26 @@ WRITERS: dict[str, Callable[[EventsFile, Injections, Array, Path], None]] = {
 }
 
 
+def note_lensing(events: EventsFile, folder: Path) -> str | None:
+    """Leave a note beside the files of a lensed catalogue, and return its text."""
+    path = folder / "LENSED.txt"
+    if not events.lensing_scale:
+        path.unlink(missing_ok=True)
+        return None
+    note = (
+        "these files are lensed: their distances are the apparent ones, dL / sqrt(mu), and a fit "
+        "must allow for that. mu is lognormal with mean 1, and sigma(ln mu) = "
+        f"2 x {0.066 * events.lensing_scale:g} [(1 - (1+z)^-0.25) / 0.25]^1.8"
+    )
+    write_bytes(path, f"{note}\n".encode())
+    return note
+
+
 @contextmanager
-def _hdf5(path: Path) -> Iterator[h5py.File]:
+def _hdf5(path: Path, events: EventsFile) -> Iterator[h5py.File]:
     with replacing(path) as partial, h5py.File(partial, "w", track_order=True) as file:
+        if events.lensing_scale:
+            file.attrs["lensing_scale"] = events.lensing_scale
         yield file
 
 

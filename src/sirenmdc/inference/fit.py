@@ -3,6 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sirenmdc import choices
@@ -12,12 +13,14 @@ from sirenmdc.inference.latent import Latent
 from sirenmdc.inference.likelihood.compression import Compressed, compress
 from sirenmdc.inference.likelihood.estimator import Estimator
 from sirenmdc.inference.likelihood.kde import KernelDensity
+from sirenmdc.inference.likelihood.lensing import ROUGH_COSMOLOGY
 from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.inference.method import Attempt, Method, Outcome
 from sirenmdc.inference.pilot import landmarks, run_pilot
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.summed import Summed
 from sirenmdc.inference.target import Target, TooRoughError
+from sirenmdc.models.population import Population
 
 METHODS: dict[str, Method] = {
     choices.Method.MC: Summed(MonteCarlo),
@@ -35,14 +38,21 @@ class Result(NamedTuple):
     outcome: Outcome
     prior: Prior
     compressed: Compressed  # a cheap likelihood that is good where the samples lie
+    full: Estimator  # the one that was fitted, with any lensing undone
 
 
 def fit(full: Estimator, settings: FitSettings, run: Run) -> Result:
-    """The posterior of `full`, which is the estimator of the method in the settings."""
+    """The posterior of `full`, which is the estimator of the method in the settings.
+
+    Lensing is undone under the cosmology of the pilot's median, and then held so.
+    """
+    full = full if settings.lensing else full.ignoring_lensing()
     prior, method = Prior(settings.priors, settings.model), METHODS[settings.method]
     # A fit's matrices are tiny, and idle BLAS threads would spin against the sums'.
     with threadpool_limits(1, "blas"):
-        draws, suits_hmc = run_pilot(full, prior, run)
+        draws, suits_hmc = run_pilot(full.at_true_distances(ROUGH_COSMOLOGY), prior, run)
+        median = np.median(prior.points(draws), axis=0)
+        full = full.at_true_distances(Population.of(median, settings.model).cosmology)
         is_awkward = full.size >= _COSTLY and not suits_hmc
         for level, fineness in enumerate(_FINENESS):
             run.describe("compressing")
@@ -61,4 +71,4 @@ def fit(full: Estimator, settings: FitSettings, run: Run) -> Result:
                     draws = error.draws[:: -(-len(error.draws) // 2048)]
             else:
                 break
-    return Result(outcome, prior, compressed)
+    return Result(outcome, prior, compressed, full)

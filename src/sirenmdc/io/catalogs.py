@@ -32,6 +32,7 @@ class Events(NamedTuple):
     observing_time_yr: float
     snr_cut: float
     challenge_id: str = ""
+    lensing_scale: float = 0.0  # of `models/lensing.py`; above 0, the distances are apparent ones
 
     def part(self, first: int, stop: int) -> "Events":
         start, end = self.offsets[first], self.offsets[stop]

@@ -24,13 +24,18 @@ _ROUNDING = 1e-6
 def check_pair(events: EventsFile, injections: Path) -> None:
     """Refuse a catalogue that is at odds with itself, or with the injections in that file."""
     with hdf5.reading(injections, "injections") as file:
-        theirs = _recorded_network(injections, file)
+        theirs, their_duty = _recorded_network(injections, file), _duty_cycles(injections, file)
         _check_true_cut(events, file)
     ours = network_of(events, injections.parent)
     if ours and theirs and _in_any_order(ours) != _in_any_order(theirs):
         raise UserError(
             f"{events.path} is of {network_name(ours)}, but {injections} is of another network, "
             f"{network_name(theirs)}; give injections that were made for the events' network"
+        )
+    if ours and theirs and (our_duty := duty_cycles_of(events)) != their_duty:
+        raise UserError(
+            f"{events.path} has a duty cycle of {our_duty or 1}, but {injections} has "
+            f"{their_duty or 1}; give injections that were made for the events' downtime"
         )
     check_cut(events)
     with hdf5.reading(events.path, "events") as file:
@@ -146,11 +151,38 @@ def common_network(catalogues: Sequence[EventsFile]) -> Any:
     return known[0][1] if known else None
 
 
+def common_conditions(catalogues: Sequence[EventsFile]) -> tuple[Any, float]:
+    """Return the duty cycles and the lensing scale of catalogues that are to be joined."""
+    each = [(duty_cycles_of(one), one.lensing_scale) for one in catalogues]
+    for one, conditions in zip(catalogues, each, strict=True):
+        if conditions != each[0]:
+            raise UserError(
+                f"{catalogues[0].path} and {one.path} differ in their duty cycle or their "
+                "lensing; fit each by itself"
+            )
+    return each[0] if each else (None, 0.0)
+
+
+def duty_cycles_of(events: EventsFile) -> Any:
+    """Return the duty cycles that a catalogue records, lowest first, or None."""
+    with hdf5.reading(events.path, "events") as file:
+        return _duty_cycles(events.path, file)
+
+
+def _duty_cycles(path: Path, file: h5py.File) -> Any:
+    shares = _settings(path, file).get("duty_cycle")
+    return sorted(shares, key=str) if isinstance(shares, list) else None
+
+
 def _recorded_network(path: Path, file: h5py.File) -> Any:
+    return _settings(path, file).get("network")
+
+
+def _settings(path: Path, file: h5py.File) -> dict[str, Any]:
     """Users' own files may have settings of any form, or none."""
     text = hdf5.text(file.attrs.get("settings", ""))
     is_mapping = isinstance(text, str) and text.startswith('{"')
-    return parse_json(text, f"the settings of {path}").get("network") if is_mapping else None
+    return parse_json(text, f"the settings of {path}") if is_mapping else {}
 
 
 def _in_any_order(network: Any) -> list[str]:
@@ -159,8 +191,10 @@ def _in_any_order(network: Any) -> list[str]:
 
 
 def network_name(network: Any) -> str:
-    """Return a named network's name, and for a user's own its size and the start of its hash."""
+    """Return the sites' names; or, if any is a user's own, their number and a short hash."""
     if not isinstance(network, list):
         return str(network)
+    if all(isinstance(site, str) for site in network):
+        return "+".join(network)
     digest = sha256(repr(_in_any_order(network)).encode())[:8]
     return f"{len(network)} site{'s' * (len(network) > 1)} of the config's own ({digest})"

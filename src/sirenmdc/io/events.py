@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 
 from sirenmdc.arrays import Array
+from sirenmdc.choices import MAX_LENSING_SCALE
 from sirenmdc.errors import UserError
 from sirenmdc.io import checked, hdf5
 from sirenmdc.io.catalogs import COORDINATES, Draws, Events, first_fault
@@ -19,13 +20,13 @@ _COLUMNS = (*COORDINATES, "log_prior")
 
 def write_events(
     path: Path, samples: Iterable[Draws], counts: Array, names: Sequence[str], snr: Array | None,
-    attributes: hdf5.Attributes,
+    attributes: hdf5.Attributes, heard: Array | None = None,
 ) -> None:  # fmt: skip
     """Stream one event at a time to disk."""
     with hdf5.writing(path, "events", attributes) as file:
         offsets = np.append(0, np.cumsum(counts))
         hdf5.put(file, {"offsets": offsets, "name": np.char.encode(names)})
-        hdf5.put(file, {} if snr is None else {"snr": snr})
+        hdf5.put(file, {k: v for k, v in {"snr": snr, "heard": heard}.items() if v is not None})
         columns = [hdf5.allocate(file, name, shape=(offsets[-1],), dtype="f4") for name in _COLUMNS]
         for (start, stop), event in zip(pairwise(offsets), samples, strict=True):
             for column, values in zip(columns, event, strict=True):
@@ -51,6 +52,7 @@ class EventsFile:
             self.observing_time_yr = share * checked.time(path, file)
             self.snr_cut = checked.number(path, file, "snr_cut")
             self.challenge_id = hdf5.text(file.attrs.get("challenge_id", ""))
+            self.lensing_scale = _lensing_scale(path, file)
         # It stays open, so that every part is of one file, even if another takes its name.
         self._file, self._checked = h5py.File(path), set[tuple[int, int]]()
         self._whole_path, self._identity = path.resolve(), _identity(path)
@@ -82,7 +84,15 @@ class EventsFile:
             called = f" ({self.names[event]})" if "name" in self._file else ""
             raise UserError(f"{self.path}: event {event}{called} has {fault[1]}; mend or remove it")
         self._checked.add((first, stop))
-        return Events(samples, offsets, self.observing_time_yr, self.snr_cut, self.challenge_id)
+        header = self.observing_time_yr, self.snr_cut, self.challenge_id, self.lensing_scale
+        return Events(samples, offsets, *header)
+
+
+def _lensing_scale(path: Path, file: h5py.File) -> float:
+    scale = checked.number(path, file, "lensing_scale") if "lensing_scale" in file.attrs else 0.0
+    if not 0 <= scale <= MAX_LENSING_SCALE:
+        raise UserError(f"{path}: lensing_scale must be from 0 to {MAX_LENSING_SCALE:g}; mend it")
+    return scale
 
 
 def _identity(path: Path) -> tuple[int, int, int]:

@@ -17,7 +17,13 @@ from sirenmdc.exchange.containers import attribute, opened
 from sirenmdc.exchange.hyperposteriors import read_hyperposterior
 from sirenmdc.io import catalogs
 from sirenmdc.io.catalogs import Draws
-from sirenmdc.io.consistency import check_cut, check_distinct, check_pair, common_network
+from sirenmdc.io.consistency import (
+    check_cut,
+    check_distinct,
+    check_pair,
+    common_conditions,
+    common_network,
+)
 from sirenmdc.io.events import EventsFile, write_events
 from sirenmdc.io.files import check_output, replacing, sha256
 from sirenmdc.io.injections import injection_blocks, read_injections, write_injections
@@ -74,12 +80,17 @@ def import_files(
         # Another program's catalogue is converted as it stands: no argument can be left out.
         print(f"warning: `fit` will refuse {output}: {repeat}", file=sys.stderr)
     counts = np.array([len(draws.log_density) for draws in events.values()])
+    duty_cycles, lensing_scale = common_conditions(own)
+    if lensing_scale and len(own) < len(paths):
+        raise UserError(f"{own[0].path} is lensed, and other programs' files are not; leave it out")
     header = {
         "observing_time_yr": observing_time_yr or np.nan,
         "snr_cut": snr_cut,
         "settings": {"network": common_network(own)},
         "inputs": inputs,
     }
+    header["settings"] |= {"duty_cycle": duty_cycles} if duty_cycles else {}
+    header |= {"lensing_scale": lensing_scale} if lensing_scale else {}
     write_events(output, events.values(), counts, list(events), None, header)
     return f"{len(events)} events of {counts.min()} to {counts.max()} samples"
 
@@ -108,6 +119,7 @@ def _write_injections(
 
 
 def export_catalog(events_file: Path, injections_file: Path, pipeline: str, folder: Path) -> None:
+    """If the catalogue is lensed, a note says so: in the folder, and to the user."""
     for name in "events.h5", "injections.h5":
         check_output(folder / name, events_file, injections_file)
     events = EventsFile(events_file)
@@ -117,6 +129,8 @@ def export_catalog(events_file: Path, injections_file: Path, pipeline: str, fold
     snr = np.concatenate([snr[snr > events.snr_cut] for _, snr in blocks])
     time = catalogs.observing_time(events.observing_time_yr, injections)
     catalogs_out.WRITERS[pipeline](events, injections._replace(observing_time_yr=time), snr, folder)
+    if note := catalogs_out.note_lensing(events, folder):
+        print(f"note: {note}", file=sys.stderr)
 
 
 def export_posterior(path: Path, form: str, output: Path) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sirenmdc.arrays import Array, Scalar
-from sirenmdc.choices import Method
+from sirenmdc.choices import MAX_LENSING_SCALE, Method
 from sirenmdc.errors import UserError
 from sirenmdc.io import catalogs
 from sirenmdc.io.catalogs import Draws, Events, Injections
@@ -62,16 +62,23 @@ class Likelihood:
     def from_arrays(
         cls, events: Sequence[Mapping[str, Array]], injections: Mapping[str, Array],
         total_generated: float, observing_time_yr: float, method: str = "mc",
-        model: Model = STANDARD,
+        model: Model = STANDARD, lensing_scale: float = 0.0,
     ) -> "Likelihood":  # fmt: skip
-        """Each event, and the found injections, has the datasets of its file as its keys."""
+        """Each event, and the found injections, has the datasets of its file as its keys.
+
+        With a `lensing_scale`, the distances are apparent ones.
+        """
+        if not 0 <= lensing_scale <= MAX_LENSING_SCALE:
+            raise UserError(f"keep lensing_scale in 0 to {MAX_LENSING_SCALE:g}")
         samples = [_draws(one, "log_prior", f"event {i}") for i, one in enumerate(events)]
         found = _draws(injections, "log_draw_density", "the injections")
         if not (samples and total_generated >= len(found[0]) and 0 < observing_time_yr < np.inf):
             raise UserError("give some events, a positive time, and no fewer generated than found")
         check_distinct(samples, numbered(len(samples)))
         offsets = np.cumsum([0, *(len(one[0]) for one in samples)])
-        whole = Events(Draws(*np.hstack(samples)), offsets, observing_time_yr, 0.0)
+        whole = Events(
+            Draws(*np.hstack(samples)), offsets, observing_time_yr, 0.0, "", lensing_scale
+        )
         return cls(whole, Injections(found, total_generated), method, model)
 
     def __call__(self, points: Points) -> Array:
@@ -129,6 +136,12 @@ class Likelihood:
         else:
             marginal._rate = RatePrior(FitSettings.prior_of_rate(R0))
         return marginal
+
+    def ignoring_lensing(self) -> "Likelihood":
+        """This likelihood with the apparent distances taken for true ones, to measure the harm."""
+        other = copy(self)
+        other._full = self._full.ignoring_lensing()
+        return other
 
     def jax(self) -> Callable[[Array], Scalar]:
         """ln L as a function of one row, for `jax.jit`, `jax.grad`, `jax.vmap` and NumPyro.

@@ -43,6 +43,8 @@ def what_was_run(design: Design, story: Story) -> dict[str, Any]:
     return {
         "network": network_name(settings.get("network", UNRECORDED)),
         "sites": settings["network"] if isinstance(settings.get("network"), list) else [],
+        "duty_cycle": settings.get("duty_cycle"),
+        "lensing_scale": settings.get("lensing_scale"),
         "observing_time_yr": story.observing_time_yr,
         "snr_floor": settings.get("snr_floor", UNRECORDED),
         "waveform": _WAVEFORMS.get(str(settings.get("snr.backend")), UNRECORDED),

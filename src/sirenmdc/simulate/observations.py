@@ -1,6 +1,7 @@
 """Detect sources and measure them, under any model; and draw posterior samples from that."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from sirenmdc.arrays import Array
+from sirenmdc.detector import downtime
 from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.source import Sources
 from sirenmdc.io import hdf5
@@ -35,13 +37,20 @@ class Observations(NamedTuple):
     measurements: Measurements
     snr_density: SnrDensity
     snr_floor: float
+    heard: Array | None = None  # as in `downtime.py`
 
     def draw(
         self, rows: Sequence[int], count: int, seed: int, sampler: str = "native"
     ) -> Iterator[Samples]:
         """Yield the posterior samples of the events in these rows, whatever the cut."""
-        # The table goes to JAX's device once, and not anew for each event.
-        snr_density = jax.device_put(jax.tree.map(np.float32, self.snr_density))
+
+        @cache  # A table goes to JAX's device once, and not anew for each event.
+        def on_device(index: int) -> SnrDensity:
+            return jax.device_put(jax.tree.map(np.float32, self.snr_density.of_pattern(index)))
+
+        def snr_density(row: int) -> SnrDensity:
+            return on_device(0 if self.heard is None else downtime.pattern_index(self.heard[row]))
+
         sampling = Sampling(count, seed, sampler, snr_density)
         for first in range(0, len(rows), _IN_FLIGHT):
             yield from self.measurements.draw(rows[first : first + _IN_FLIGHT], sampling)
@@ -50,6 +59,7 @@ class Observations(NamedTuple):
         header = {"model": self.model, "snr_floor": self.snr_floor}
         with hdf5.writing(target, "observations", header | dict(attributes)) as file:
             hdf5.put(file, self.measurements._asdict())
+            hdf5.put(file, {} if self.heard is None else {"heard": self.heard})
             hdf5.put(file.create_group("snr_density"), self.snr_density._asdict())
 
     @classmethod
@@ -57,7 +67,8 @@ class Observations(NamedTuple):
         with hdf5.reading(path, "observations") as file:
             model, floor = file.attrs["model"], float(file.attrs["snr_floor"])
             measurements = hdf5.get(file, _MODELS[model])
-            return cls(model, measurements, hdf5.get(file["snr_density"], SnrDensity), floor)
+            heard = file["heard"][()] if "heard" in file else None
+            return cls(model, measurements, hdf5.get(file["snr_density"], SnrDensity), floor, heard)
 
 
 def observe(
@@ -68,12 +79,17 @@ def observe(
     engine: Engine,
     response: Response,
     seed: Seed,
+    heard: Array | None = None,
 ) -> tuple[Observations, Array]:
-    """Measure the sources observed above the floor, shuffled; and say which source each one is."""
+    """Measure the sources observed above the floor, shuffled; and say which source each one is.
+
+    With downtime, `snr` is that in the interferometers that heard each source.
+    """
     unit = uniforms(seed, "observe", range(len(snr)), 8)
     observed = snr + ndtri(unit[:, 0])
     rows = np.flatnonzero(observed > snr_floor)
     rows = rows[np.argsort(unit[rows, 1])]
-    detections = Detections(sources.take(rows), observed[rows], unit[rows, 2:])
+    heard = downtime.take(heard, rows)
+    detections = Detections(sources.take(rows), observed[rows], unit[rows, 2:], heard)
     measurements = _MODELS[model].of(detections, engine, response)
-    return Observations(model, measurements, response.snr_density, snr_floor), rows
+    return Observations(model, measurements, response.snr_density, snr_floor, heard), rows

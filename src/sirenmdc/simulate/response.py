@@ -20,14 +20,16 @@ class Response(NamedTuple):
     stand_ins: StandIns
 
     @classmethod
-    def build(cls, engine: Engine, model: str = "calibrated") -> "Response":
-        """Only the calibrated model has stand-ins."""
+    def build(cls, engine: Engine, model: str = "calibrated", downtime: bool = False) -> "Response":
+        """Only the calibrated model has stand-ins. Tables for downtime serve any duty cycles."""
+        tabulate = SnrDensity.build_for_downtime if downtime else SnrDensity.build
+        fisher = engine.fisher_of_each if downtime else engine.fisher
         surrogate, stand_ins = Surrogate.build(engine.network), StandIns(np.empty(0))
         # Side by side, since every other job of a new challenge is waiting for these two.
         with ThreadPoolExecutor(1) as pool:
-            density = pool.submit(SnrDensity.build, engine.network, surrogate)
+            density = pool.submit(tabulate, engine.network, surrogate)
             if model == "calibrated":
-                stand_ins = StandIns.build(partial(surrogate.snr, engine.network), engine.fisher)
+                stand_ins = StandIns.build(partial(surrogate.snr, engine.network), fisher)
         return cls(surrogate, density.result(), stand_ins)
 
     def write(self, path: Path, attributes: hdf5.Attributes) -> None:

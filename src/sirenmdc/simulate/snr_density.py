@@ -1,14 +1,16 @@
 """How the S/N of a binary of given masses is distributed over spins and angles."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from sirenmdc.arrays import Array, namespace
+from sirenmdc.detector import downtime
 from sirenmdc.detector.grids import multilinear
 from sirenmdc.detector.network import Network
-from sirenmdc.detector.source import N_NUISANCE, symmetric_ratio, with_nuisance
+from sirenmdc.detector.source import N_NUISANCE, Sources, symmetric_ratio, with_nuisance
 from sirenmdc.randomness import generator, sobol
 
 if TYPE_CHECKING:
@@ -16,13 +18,20 @@ if TYPE_CHECKING:
 
 _SCORE = np.linspace(-8.0, 4.0, 385)
 _SOURCES, _PER_SPIN = 2**16, 64
+_FEW_SOURCES, _FEW_PER_SPIN, _STRIDES = 2**11, 8, (4, 3)
+"""With downtime there are many tables to make. The mean and the deviation then come from fewer
+sources, and the density of the score, which makes up for their error, is at fewer knots."""
 _STRAY = 1e-6
 """The weight of a unit Gaussian that stands for tails too rare to tabulate. It falls faster than
 any prior on the distance rises, as a constant floor would not."""
 
 
 class SnrDensity(NamedTuple):
-    """The density of w = ln(S/N dL / sqrt(eta)), on knots in ln(total mass) and delta."""
+    """The density of w = ln(S/N dL / sqrt(eta)), on knots in ln(total mass) and delta.
+
+    With downtime `mean`, `deviation` and `density` have a first axis over `downtime.patterns`, and
+    `of_pattern` gives the table to read.
+    """
 
     log_mass: Array
     delta: Array
@@ -33,19 +42,48 @@ class SnrDensity(NamedTuple):
 
     @classmethod
     def build(cls, network: Network, surrogate: "Surrogate") -> "SnrDensity":
-        rng = generator(0, "snr density")
-        spins = sobol(rng, _SOURCES // _PER_SPIN, 2).repeat(_PER_SPIN, axis=0)
-        unit = np.column_stack([sobol(rng, _SOURCES, N_NUISANCE - 2), spins])
         means, deviations, densities = [], [], []
-        for w in surrogate.scan(network, with_nuisance(None, None, None, unit), _PER_SPIN):
-            means.append(w.mean(axis=1, dtype=float))
-            deviations.append(w.std(axis=1, dtype=float) + 1e-6)
-            densities.append(list(map(_histogram, (w.T - means[-1]).T / deviations[-1][:, None])))
-        log_mass, delta = surrogate.mass_axes
-        mean = np.array(means)
-        return cls(
-            log_mass, delta, mean, np.array(deviations), _SCORE, np.array(densities, np.float32)
+        for w in surrogate.scan(network, _orientations(_SOURCES, _PER_SPIN), _PER_SPIN):
+            mean, deviation = _moments(w)
+            means.append(mean)
+            deviations.append(deviation)
+            densities.append(_histograms(w, mean, deviation))
+        return cls._of(surrogate, means, deviations, densities)
+
+    @classmethod
+    def build_for_downtime(cls, network: Network, surrogate: "Surrogate") -> "SnrDensity":
+        many, few = _orientations(_SOURCES, _PER_SPIN), _orientations(_FEW_SOURCES, _FEW_PER_SPIN)
+        means, deviations, densities = [], [], []
+        for pattern in downtime.patterns(len(network)):
+            rough = surrogate.scan(network, few, _FEW_PER_SPIN, pattern)
+            moments = np.array(list(map(_moments, rough)))
+            means.append(moments[:, 0])
+            deviations.append(moments[:, 1])
+            sparse = surrogate.scan(network, many, _PER_SPIN, pattern, _STRIDES)
+            at_knots = zip(sparse, moments[:: _STRIDES[0], :, :: _STRIDES[1]], strict=True)
+            densities.append(np.array([_histograms(w, *both) for w, both in at_knots], "f4"))
+        return cls._of(surrogate, means, deviations, densities)
+
+    @classmethod
+    def _of(
+        cls, surrogate: "Surrogate", mean: list, deviation: list, density: list
+    ) -> "SnrDensity":
+        tables = np.array(mean), np.array(deviation), _SCORE, np.array(density, np.float32)
+        return cls(*surrogate.mass_axes, *tables)
+
+    def of_pattern(self, index: int) -> "SnrDensity":
+        """Return the table at this place in `downtime.patterns`. Without downtime there is one."""
+        if self.mean.ndim == 2:
+            return self
+        return self._replace(
+            mean=self.mean[index], deviation=self.deviation[index], density=self.density[index]
         )
+
+    def by_pattern(self, heard: Array | None, count: int) -> Iterator[tuple[Array, "SnrDensity"]]:
+        """Yield the rows of the events that share a pattern, and their table."""
+        indices = np.zeros(count, int) if heard is None else downtime.pattern_index(heard)
+        for index in np.unique(indices):
+            yield np.flatnonzero(indices == index), self.of_pattern(index)
 
     def __call__(self, snr: Array, total_mass: Array, delta: Array, distance: Array) -> Array:
         """The density of the true S/N, per unit S/N. It is zero for masses off the table."""
@@ -66,9 +104,22 @@ class SnrDensity(NamedTuple):
             total += weight * self._read(above, total_mass, delta, score)
         return total
 
+    def log_distance(self, snr: Array, total_mass: Array, delta: Array) -> tuple[Array, Array]:
+        """Return the mean and the deviation of the ln dL at which a binary has this S/N."""
+        mean, deviation = (
+            self._read(one, total_mass, delta) for one in (self.mean, self.deviation)
+        )
+        xp = namespace(mean)
+        return mean + xp.log(xp.sqrt(symmetric_ratio(delta)) / snr), deviation
+
     def _read(self, table: Array, total_mass: Array, *others: Array) -> Array:
         point = namespace(total_mass).log(total_mass), *others
-        return multilinear(table, (self.log_mass, self.delta, self.score)[: len(point)], point)
+        along_mass, along_delta = self._strides(table)
+        axes = self.log_mass[::along_mass], self.delta[::along_delta], self.score
+        return multilinear(table, axes[: len(point)], point)
+
+    def _strides(self, table: Array) -> tuple[int, int]:
+        return (1, 1) if len(table) == len(self.log_mass) else _STRIDES
 
     def _locate(
         self, snr: Array, total_mass: Array, delta: Array, distance: Array
@@ -82,13 +133,32 @@ class SnrDensity(NamedTuple):
 
     def horizon(self, snr: float) -> float:
         """Gpc: no source farther away reaches this S/N."""
-        top = self.score[len(self.score) - 1 - (self.density[..., ::-1] > 0).argmax(axis=-1)]
-        loudest = np.exp(self.mean + top * self.deviation) * np.sqrt(symmetric_ratio(self.delta))
+        _, delta, mean, deviation, score, density = self.of_pattern(-1)
+        top = score[len(score) - 1 - (density[..., ::-1] > 0).argmax(axis=-1)]
+        top = np.kron(top, np.ones(self._strides(density)))[: len(mean), : len(delta)]
+        loudest = np.exp(mean + top * deviation) * np.sqrt(symmetric_ratio(delta))
         return float(loudest.max() / snr)
 
 
 def _within(x: Array, axis: Array) -> Array:
     return (x >= axis[0]) & (x <= axis[-1])
+
+
+def _orientations(count: int, per_spin: int) -> Sources:
+    """Return sources that have only angles and spins. Each run of `per_spin` shares its spins."""
+    rng = generator(0, "snr density")
+    spins = sobol(rng, count // per_spin, 2).repeat(per_spin, axis=0)
+    unit = np.column_stack([sobol(rng, count, N_NUISANCE - 2), spins])
+    return with_nuisance(None, None, None, unit)
+
+
+def _moments(w: Array) -> tuple[Array, Array]:
+    return w.mean(axis=1, dtype=float), w.std(axis=1, dtype=float) + 1e-6
+
+
+def _histograms(w: Array, mean: Array, deviation: Array) -> list[Array]:
+    """Return the density of the score at each knot in delta, from w as (knot, source)."""
+    return list(map(_histogram, (w - mean[:, None]) / deviation[:, None]))
 
 
 def _histogram(scores: Array) -> Array:

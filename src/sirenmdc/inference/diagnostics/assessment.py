@@ -27,7 +27,7 @@ def assessed_fit(
     full: Estimator, settings: FitSettings, run: Run, names: Sequence[str]
 ) -> Posterior:
     """Fit the events of these names, and check the result. Its only attribute is its sampler."""
-    (points, diagnostics, sampler, event_terms), prior, compressed = fit(full, settings, run)
+    (points, diagnostics, sampler, event_terms), prior, compressed, full = fit(full, settings, run)
     model = settings.model
     run.describe("checking the fit")
     with threadpool_limits(1, "blas"):

@@ -8,6 +8,7 @@ They differ in how they take each event's integral I_i. `reference.py` states th
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cached_property, reduce
+from itertools import groupby
 from operator import add
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
@@ -18,10 +19,13 @@ from sirenmdc.arrays import Array, float64
 from sirenmdc.inference.kernels import Kernel, Sums
 from sirenmdc.inference.kernels.cpu import CpuKernel
 from sirenmdc.inference.kernels.gpu import GpuKernel
-from sirenmdc.inference.likelihood.samples import BYTES_A_SAMPLE, Blocks, Nodes, held_samples
+from sirenmdc.inference.likelihood.lensing import Lens
+from sirenmdc.inference.likelihood.samples import BLOCK, BYTES_A_SAMPLE, Blocks, Nodes, held_samples
 from sirenmdc.inference.likelihood.tables import BATCH, Grid, Tables, build_tables, pull_back
 from sirenmdc.io.catalogs import Events, Injections, observing_time
 from sirenmdc.io.events import EventsFile
+from sirenmdc.models.cosmology import Cosmology
+from sirenmdc.models.population import Population
 from sirenmdc.models.registry import STANDARD, Model
 
 FULL_TABLES = 4096, 4096
@@ -31,6 +35,8 @@ INJECTIONS_PER_EVENT = 5
 PASS = 4 * BATCH
 """The points for each pass over the events, which may have to be read from disk."""
 _SHARE_OF_A_CARD = 0.5
+_LENS_STEP = 1e-3
+"""Of a difference in a cosmological parameter, as a share of its default prior's width."""
 
 E = TypeVar("E", bound="Estimator")
 KernelName = Literal["numba", "jax"]
@@ -58,6 +64,13 @@ class Evaluation(NamedTuple):
     event_n_eff: Array  # (point, event): Eq. 14 or 15
     gradient: Array  # (point, hyperparameter), or no columns if it was not asked for
 
+    @classmethod
+    def join(cls, parts: list["Evaluation"]) -> "Evaluation":
+        if len(parts) == 1:
+            return parts[0]
+        estimates, *arrays = zip(*parts, strict=True)
+        return cls(Estimate.join(estimates), *map(np.concatenate, arrays))
+
 
 class Estimator(ABC):
     """The likelihood of a catalogue. Its methods take rows in the order of the model's names."""
@@ -65,6 +78,8 @@ class Estimator(ABC):
     min_samples_per_event: ClassVar[int]
     """The guard on each event's effective samples."""
     reads_redshift_tables: ClassVar[bool] = False
+    lensing_scale = 0.0
+    """Above 0 the nodes are at apparent distances, and each point moves them to its true ones."""
 
     def __init__(
         self, events: Blocks, injections: Nodes, observing_time_yr: float, total_generated: float,
@@ -87,9 +102,13 @@ class Estimator(ABC):
     ) -> Self:  # fmt: skip
         """The estimator on every sample and injection. Samples past the memory stream from disk."""
         found = Nodes.of_injections(injections)
-        blocks = Blocks.of(events, held_samples(memory_gb, len(events.offsets) - 1, found.size))
+        held = held_samples(memory_gb, len(events.offsets) - 1, found.size)
+        # A lensed sample is held with two distances and two weights.
+        blocks = Blocks.of(events, max(held / 1.5, 1.1 * BLOCK) if events.lensing_scale else held)
         time = observing_time(events.observing_time_yr, injections)
-        return cls(blocks, found, time, injections.total_generated, model, kernel=kernel)
+        estimator = cls(blocks, found, time, injections.total_generated, model, kernel=kernel)
+        estimator.lensing_scale = events.lensing_scale
+        return estimator
 
     @abstractmethod
     def integrate(
@@ -106,7 +125,7 @@ class Estimator(ABC):
         return self.events.size + self.injections.size
 
     def __call__(self, points: Array) -> Estimate:
-        return Estimate.join(self._pass(some).estimate for some in _split(points, PASS))
+        return Estimate.join(self.evaluate(some).estimate for some in _split(points, PASS))
 
     def evaluate(
         self, points: Array, count_slope: Callable[[Array], Array] | None = None
@@ -116,14 +135,12 @@ class Estimator(ABC):
         The gradient is that of f(N_exp) + sum_i ln(T I_i), where `count_slope` is the derivative of
         f. In Eq. 1 that is -1, and with R0 integrated out it is minus the mean of R0.
         """
-        parts = [self._pass(some, count_slope) for some in _split(points, PASS)]
-        if len(parts) == 1:
-            return parts[0]
-        estimates, *arrays = zip(*parts, strict=True)
-        return Evaluation(Estimate.join(estimates), *map(np.concatenate, arrays))
+        if self.lensing_scale:
+            return self._evaluate_lensed(points, count_slope)
+        return Evaluation.join([self._pass(some, count_slope) for some in _split(points, PASS)])
 
     def selection(self, points: Array) -> Estimate:
-        """The estimate without the events' terms."""
+        """The estimate without the events' terms. Lensed nodes must be `at_true_distances`."""
         return Estimate.join(
             self._selection(build_tables(some, self.grid), len(some))[0]
             for some in _split(points, self.grid.batch)
@@ -142,6 +159,55 @@ class Estimator(ABC):
     def without_smoothing(self) -> "Estimator":
         """The plain Monte Carlo sums over the same samples."""
         return self
+
+    def ignoring_lensing(self) -> Self:
+        """The likelihood that takes the apparent distances for true ones."""
+        if not self.lensing_scale:
+            return self
+        other = self._sharing(type(self))
+        other.lensing_scale = 0.0
+        return other
+
+    def at_true_distances(self, cosmology: Cosmology) -> Self:
+        """The likelihood with its lensing undone once, under this cosmology, for all points."""
+        if not self.lensing_scale:
+            return self
+        lens, grid = Lens(cosmology, self.lensing_scale), self.grid
+        other = type(self)(
+            lens.undo_blocks(self.events), lens.undo(self.injections), self.observing_time_yr,
+            self.total_generated, grid.model, (grid.mass_knots, grid.distance_knots), self.kernel,
+        )  # fmt: skip
+        other.grid = other.grid._replace(batch=grid.batch)
+        return other
+
+    def _evaluate_lensed(
+        self, points: Array, count_slope: Callable[[Array], Array] | None
+    ) -> Evaluation:
+        """Each point under its own cosmology's lens, whose part of a gradient is a difference."""
+        model, parts = self.grid.model, []
+        of_cosmology = {k: v for part in model.components[:2] for k, v in part.parameters().items()}
+        columns = [model.names.index(name) for name in of_cosmology]
+
+        def under(lensing_point: Array, some: Array, slope: Callable | None = None) -> Evaluation:
+            undone = self.at_true_distances(Population.of(lensing_point, model).cosmology)
+            return (undone.one_at_a_time() if len(some) == 1 else undone).evaluate(some, slope)
+
+        for _, alike in groupby(points, lambda point: point[columns].tobytes()):
+            some = np.array(list(alike))
+            parts.append(here := under(some[0], some, count_slope))
+            if count_slope is None:
+                continue
+            count = here.estimate.n_expected
+            for column, parameter in zip(columns, of_cosmology.values(), strict=True):
+                moved, step = some[0].copy(), _LENS_STEP * np.ptp(parameter.span)
+                step *= 1 if moved[column] + step <= parameter.valid[1] else -1
+                moved[column] += step
+                there = under(moved, some)
+                with np.errstate(invalid="ignore"):
+                    rise = np.nan_to_num(there.event_terms - here.event_terms, posinf=0, neginf=0)
+                rise = rise.sum(axis=1) + count_slope(count) * (there.estimate.n_expected - count)
+                here.gradient[:, column] += rise / step
+        return Evaluation.join(parts)
 
     def _sharing(self, estimator: type[E], **grid: Any) -> E:
         """Another estimator on the very same arrays, with these changes to its grid."""

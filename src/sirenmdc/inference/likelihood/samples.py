@@ -5,6 +5,7 @@ at a time, so that memory need not grow with the number of events.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -178,6 +179,16 @@ class Blocks:
     def whole(cls, nodes: Nodes) -> "Blocks":
         return cls([lambda: nodes])
 
+    def changed(
+        self, change: Callable[[Nodes], Nodes], log_distance_range: tuple[float, float]
+    ) -> "Blocks":
+        """The same events, with their nodes changed. They keep their `means`."""
+        other = copy(self)
+        other._readers = [partial(_changed, change, read) for read in self._readers]
+        other._held = {index: change(nodes) for index, nodes in self._held.items()}
+        other.log_distance_range = log_distance_range
+        return other
+
     def __iter__(self) -> Iterator[Nodes]:
         return map(self._block, range(len(self._readers)))
 
@@ -206,6 +217,10 @@ class Blocks:
 
     def _block(self, index: int) -> Nodes:
         return self._held.get(index) or self._readers[index]()
+
+
+def _changed(change: Callable[[Nodes], Nodes], read: Callable[[], Nodes]) -> Nodes:
+    return change(read())
 
 
 def _read(events: Events | EventsFile, first: int, stop: int) -> Nodes:

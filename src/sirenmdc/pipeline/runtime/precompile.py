@@ -4,6 +4,7 @@ import numpy as np
 
 from sirenmdc.inference.likelihood.compression import compress
 from sirenmdc.inference.likelihood.kde import KernelDensity
+from sirenmdc.inference.likelihood.lensing import ROUGH_COSMOLOGY, Lens
 from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.io.catalogs import Draws, Events, Injections
 from sirenmdc.models.parameters import PAPER_LIKE
@@ -20,6 +21,7 @@ def precompile() -> None:
     full = MonteCarlo.of(*given, "numba")
     compress(full, points, 1, rng).evaluate(points, np.negative)
     full(points)
+    Lens(ROUGH_COSMOLOGY, 1.0).undo(full.injections)
     KernelDensity.of(*given, "numba")(points)
 
 

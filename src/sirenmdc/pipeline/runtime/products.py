@@ -61,12 +61,13 @@ def of_calibration(config: Config) -> Iterator[Product]:
 
 def _tables(config: Config) -> Iterator[Product]:
     """The network's tables, and the injections."""
-    defaults = Config().response()
+    settings, defaults = {"downtime": None} | config.response(), Config().response()
     yield Product(
-        ("detector",), _LAYOUT.response, config.response(), {}, in_attributes("response", defaults)
+        ("detector",), _LAYOUT.response, settings, {}, in_attributes("response", defaults)
     )
     settings = {
-        "network": config.response()["network"],
+        "duty_cycle": None,
+        **config.observatory(),
         "seed": config.seed,
         "snr_floor": config.snr_floor,
         "total_generated": config.injections.count,
@@ -111,7 +112,7 @@ def _catalog(config: Config, cut: float, challenge: Challenge | None) -> Product
 
 
 def fit(config: Config, name: FitName) -> Product:
-    standard = {"model": None, "sources": None}
+    standard = {"model": None, "sources": None, "lensing": None}
     settings = standard | config.of_fit(name.method, name.variant).plain()
     inputs = {"events": _LAYOUT.events(name.snr_cut), "injections": _LAYOUT.injections}
     stored = in_attributes("posterior", Config().of_fit(name.method).plain() | standard)
@@ -167,7 +168,14 @@ def _universe(config: Config) -> dict[str, Any]:
     """The settings of the open universes that an audit or a calibration simulates."""
     settings = config.model_dump(mode="json", include={"observing_time_yr", "seed"})
     model = {"fiducial": config.fiducial.public(), "code": config.fiducial.simulated.hashes()}
-    return settings | model | {"snr_cut": config.snr_cuts[0], "priors": config.bounds}
+    if config.lensing:
+        settings |= {"lensing": [config.lensing_scale, config.fit.lensing]}
+    return (
+        {"lensing": None}
+        | settings
+        | model
+        | {"snr_cut": config.snr_cuts[0], "priors": config.bounds}
+    )
 
 
 def audit_population(config: Config, shard: int) -> Product:

@@ -59,6 +59,10 @@ def conclude_audit(
         "samples for each event": config.pe.samples,
         "population model": ", ".join(truth.model.public().values()),
         "measurement model": config.pe.model,
+        "duty cycle": ", ".join(f"{share:g}" for share in config.duty_cycles or [1]),
+        "lensing": ("allowed for" if truth.lensing_scale else "ignored")
+        if config.lensing
+        else "no",
         "planted fault": config.audit.plant or "none",
         "compared with GWFAST": "yes" if config.audit.gwfast else "no",
     }

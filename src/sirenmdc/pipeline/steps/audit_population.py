@@ -13,7 +13,8 @@ _PLANTED_DISTANCE = 0.03
 
 def audited(config: Config) -> Audited:
     """Return the true point and the model that the audit tests."""
-    return Audited(audited_point(config), config.fiducial.simulated)
+    allowed_for = config.applied_lensing_scale * config.fit.lensing
+    return Audited(audited_point(config), config.fiducial.simulated, allowed_for)
 
 
 def examine_population(

@@ -8,8 +8,7 @@ from sirenmdc.detector.backends import Engine
 from sirenmdc.io import hdf5
 from sirenmdc.io.injections import read_injections
 from sirenmdc.pipeline.steps.audit_population import audited
-from sirenmdc.simulate.injections import Campaign
-from sirenmdc.simulate.response import Response
+from sirenmdc.pipeline.steps.inject import campaign_of
 
 _PLANTED_SNR = 0.01
 _BLOCKS_A_YEAR = 12
@@ -18,13 +17,7 @@ _BLOCKS_A_YEAR = 12
 
 def examine_selection(config: Config, response: Path, injections: Path, output: Path) -> None:
     truth, cut = audited(config), config.snr_cuts[0]
-    campaign = Campaign(
-        config.detectors,
-        Response.read(response),
-        config.snr_floor,
-        config.injections.count,
-        config.seed,
-    )
+    campaign = campaign_of(config, response)
     planted = _PLANTED_SNR * (config.audit.plant == "injection-snr")
     n_blocks = round(_BLOCKS_A_YEAR * max(1, config.observing_time_yr))
     # Hundreds of thousands of full waveforms: the engine's own check ties these to GWFAST.

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from sirenmdc.blinding.challenge import OBSERVATIONS, Challenge
+from sirenmdc.detector import downtime
 from sirenmdc.io.catalogs import check_cut
 from sirenmdc.io.events import write_events
 from sirenmdc.pipeline.runtime.devices import device
@@ -27,15 +28,21 @@ def make_catalog(public: Path, cut: float, output: Path, **changes: Any) -> None
     events = (
         one.draws for one in observations.draw(rows, count, options["seed"], options["sampler"])
     )
+    locked = challenge.record.settings
     attributes = {
-        "observing_time_yr": challenge.record.settings["observing_time_yr"],
+        "observing_time_yr": locked["observing_time_yr"],
         "snr_cut": cut,
         "challenge_id": challenge.id,
         "device": device() if observations.measurements.uses_jax else "cpu",
-        "settings": options | {"network": challenge.record.settings.get("network")},
+        "settings": options | {k: locked[k] for k in ("network", "duty_cycle") if k in locked},
         "inputs": {"observations": challenge.record.files[OBSERVATIONS]},
     }
+    if locked.get("lensing"):
+        attributes["lensing_scale"] = locked["lensing_scale"]
+    heard = downtime.take(observations.heard, rows)
     progress = tqdm(events, f"S/N > {cut:g}", len(rows), unit=" events", mininterval=5)
     names = [f"event-{row}" for row in rows]
     with threadpool_limits(1, "blas"):
-        write_events(output, progress, np.full(len(rows), count), names, snr[rows], attributes)
+        write_events(
+            output, progress, np.full(len(rows), count), names, snr[rows], attributes, heard
+        )

@@ -40,7 +40,8 @@ def make_response(config: Config, output: Path) -> None:
     from sirenmdc.detector.backends import Engine
     from sirenmdc.simulate.response import Response
 
-    response = Response.build(Engine.of(config.snr.backend, config.detectors), config.pe.model)
+    engine = Engine.of(config.snr.backend, config.detectors)
+    response = Response.build(engine, config.pe.model, config.duty_cycles is not None)
     response.write(output, {"settings": config.response()})
     with suppress(OSError):  # A full or read-only cache costs only time.
         copy = caches.folder(caches.TABLES) / f"{_key(config)}-{sha256(output)}.h5"

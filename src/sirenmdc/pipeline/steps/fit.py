@@ -51,7 +51,7 @@ def fit_files(
     inputs = dict(zip(files, spread(sha256, map(existing, files.values())), strict=True))
     plain = settings.plain()
     key = _key(inputs, plain)
-    of_search = [plain.get(name) for name in ("priors", "seed", "model")]
+    of_search = [plain.get(name) for name in ("priors", "seed", "model", "lensing")]
     # What a user's own model imports can change unseen.
     is_shared = settings.model.is_built_in
     common = searches / f"{_key(inputs, of_search)}.h5" if searches and is_shared else None

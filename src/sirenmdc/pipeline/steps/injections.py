@@ -22,7 +22,7 @@ def campaign_attributes(config: Config, response: Path) -> dict[str, Any]:
     return {
         "total_generated": config.injections.count,
         "snr_floor": config.snr_floor,
-        "settings": {"network": config.response()["network"], "seed": config.seed},
+        "settings": config.observatory() | {"seed": config.seed},
         "inputs": {"response": sha256(response)},
     }
 

@@ -10,10 +10,10 @@ from sirenmdc.blinding.fiducial import source_ceiling
 from sirenmdc.blinding.vault import Vault
 from sirenmdc.config.schema import Config
 from sirenmdc.models.population import Population
-from sirenmdc.simulate.sources import draw_sources
+from sirenmdc.simulate.sources import Arrivals
 
 
 def populate(config: Config, vault: Vault, drawn: Path, output: Path) -> None:
     population = Population.at(vault.read(drawn), config.fiducial.simulated)
     rows = range(source_ceiling(config))
-    vault.write(output, draw_sources(population, vault.seed(config), rows)._asdict())
+    vault.write(output, Arrivals.draw(population, config, vault.seed(config), rows).columns())

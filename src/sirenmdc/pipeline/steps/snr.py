@@ -8,7 +8,9 @@ from sirenmdc.blinding.vault import Vault
 from sirenmdc.choices import Backend
 from sirenmdc.config.schema import Config
 from sirenmdc.detector.backends import Engine
-from sirenmdc.detector.source import N_NUISANCE, Sources, with_nuisance
+from sirenmdc.detector.downtime import who_heard
+from sirenmdc.detector.source import N_NUISANCE, with_nuisance
+from sirenmdc.simulate.sources import Arrivals
 
 
 def compile_in_public(config: Config) -> None:
@@ -16,13 +18,14 @@ def compile_in_public(config: Config) -> None:
     if config.snr.backend == Backend.JAX:
         mass_1, mass_2, distance = np.array([[30.0], [20.0], [1.0]])
         source = with_nuisance(mass_1, mass_2, distance, np.full((1, N_NUISANCE), 0.5))
-        Engine.of(config.snr.backend, config.detectors).snr(source)
+        heard = who_heard(config.duty_cycles, np.zeros((1, len(config.detectors))))
+        Engine.of(config.snr.backend, config.detectors).snr(source, heard)
 
 
 def compute_snr(
     config: Config, vault: Vault, population: Path, shard: int, n_shards: int, output: Path
 ) -> None:
-    sources = Sources(**vault.read(population))
-    rows = np.array_split(np.arange(len(sources.mass_1_det)), n_shards)[shard]
+    every = Arrivals.from_columns(vault.read(population))
+    some = every.take(np.array_split(np.arange(len(every.sources.phase)), n_shards)[shard])
     engine = Engine.of(config.snr.backend, config.detectors)
-    vault.write(output, {"snr": engine.snr(sources.take(rows))})
+    vault.write(output, {"snr": engine.snr(some.sources, some.heard)})

@@ -28,13 +28,13 @@ class Readings(NamedTuple):
         distance, noise = sources.luminosity_distance, ndtri(unit[:, 1:])
         x = np.column_stack([np.log(sources.chirp_mass), sources.delta, np.log(distance)])
         coarse = x[:, :2] + COARSE_WIDTHS * noise[:, :2]
-        covariance = response.stand_ins.covariance(coarse, snr, unit[:, 0])
+        covariance = response.stand_ins.covariance(coarse, snr, unit[:, 0], detections.heard)
         point = x + np.einsum("nij,nj->ni", np.linalg.cholesky(covariance), noise[:, 2:])
         return cls(snr, coarse, point, covariance)
 
     def draw(self, rows: Sequence[int], sampling: Sampling) -> list[Samples]:
         def one(row: int, rng: np.random.Generator) -> Draws:
-            return draw_posterior(self.take(row), sampling.snr_density, sampling.size, rng)
+            return draw_posterior(self.take(row), sampling.snr_density(row), sampling.size, rng)
 
         return sampling.each(one, rows)
 

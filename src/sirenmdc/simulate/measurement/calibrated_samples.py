@@ -56,6 +56,14 @@ def draw_posterior(
     return Draws(*coordinates, log_prior(*coordinates, event.snr))
 
 
+def joint_reading(events: "Readings") -> tuple[Array, Array]:
+    """Return the mean and covariance of N(point | x) N(coarse | x), for one event or for many."""
+    covariance, miss = events.covariance, events.coarse - events.point[..., :2]
+    gain = covariance[..., :2] @ np.linalg.inv(covariance[..., :2, :2] + np.diag(COARSE_WIDTHS**2))
+    centre = events.point + (gain @ miss[..., None])[..., 0]
+    return centre, covariance - gain @ covariance[..., :2, :]
+
+
 class _Posterior(NamedTuple):
     """In whitened coordinates, where the two readings and the S/N's noise are a unit Gaussian."""
 
@@ -65,10 +73,8 @@ class _Posterior(NamedTuple):
 
     @classmethod
     def of(cls, event: "Readings") -> "_Posterior":
-        covariance = event.covariance
-        gain = covariance[:, :2] @ np.linalg.inv(covariance[:2, :2] + np.diag(COARSE_WIDTHS**2))
-        centre = event.point + gain @ (event.coarse - event.point[:2])
-        return cls(event.snr, centre, np.linalg.cholesky(covariance - gain @ covariance[:2]))
+        centre, covariance = joint_reading(event)
+        return cls(event.snr, centre, np.linalg.cholesky(covariance))
 
     def coordinates(self, white: Array) -> list[Array]:
         return affine(self.centre, self.root, white)

@@ -29,7 +29,7 @@ class TrueFishers(NamedTuple):
         sources, snr = detections.sources, detections.snr
         if len(snr) == 0:
             return cls(snr, np.empty((0, 11)), np.empty((0, 11, 11)))
-        matrices = semidefinite(engine.fisher(sources) * gwfast_jacobian(sources))
+        matrices = semidefinite(engine.fisher(sources, detections.heard) * gwfast_jacobian(sources))
         return cls(snr, gwfast_point(sources), matrices)
 
     def draw(self, rows: Sequence[int], sampling: Sampling) -> list[Samples]:

@@ -20,11 +20,12 @@ from sirenmdc.threads import spread
 
 
 class Detections(NamedTuple):
-    """The sources that were observed above the floor, one row for each. All of it is secret."""
+    """The sources that were observed above the floor, one row for each. They are secret."""
 
     sources: Sources
     snr: Array  # observed: the true S/N + N(0, 1)
     unit: Array  # (n, 6) uniform numbers, from which a model takes all its noise
+    heard: Array | None = None  # by which interferometers, as in `downtime.py`; this is made public
 
 
 class Samples(NamedTuple):
@@ -40,7 +41,7 @@ class Sampling(NamedTuple):
     size: int  # the number of samples for each event
     seed: int
     sampler: str
-    snr_density: SnrDensity
+    snr_density: Callable[[int], SnrDensity]  # of the interferometers that heard a row's event
 
     def generator(self, row: int) -> np.random.Generator:
         """Return an event's random numbers, which depend on its row and not on any cut."""
