@@ -25,6 +25,7 @@ injections:
   count: 50_000_000
 fit:
   sampler: pocomc  # needs the extra: sirenmdc[pocomc]
+  latent_sampler: nuts
   event_guard: true  # Eq. 14 and 15 of the study, as a veto
 
 # Priors that differ from the defaults: uniform, as  H0: [40, 120];  fixed, as  kappa: 3;

@@ -20,9 +20,9 @@ from sirenmdc.inference import fit as fitting
 from sirenmdc.inference.checkpoints import Run
 from sirenmdc.inference.latent import setup
 from sirenmdc.inference.latent.counts import AllInjections, CompressedInjections, CorrectedCount
-from sirenmdc.inference.latent.joint import Joint, count_terms
+from sirenmdc.inference.latent.nuts.joint import Joint, count_terms
 from sirenmdc.inference.latent.mixtures import Frames, fit_mixtures
-from sirenmdc.inference.latent.smooth import Smoothing
+from sirenmdc.inference.latent.nuts.smooth import Smoothing
 from sirenmdc.inference.likelihood.compression import compress, shifts_of, tables_of
 from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.inference.likelihood.samples import Nodes

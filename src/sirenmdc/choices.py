@@ -20,7 +20,11 @@ class Sampler(StrEnum):
     SMC = "smc"
     EMCEE = "emcee"
     POCOMC = "pocomc"
+    GIBBS = "gibbs"
     NUTS = "nuts"
+
+
+LATENT_SAMPLERS = Sampler.GIBBS, Sampler.NUTS
 
 
 class Backend(StrEnum):

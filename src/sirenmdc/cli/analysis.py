@@ -84,7 +84,7 @@ def fit(
     out: Output,
     method: MethodOption = Method.MC,
     sampler: Annotated[
-        Sampler | None, Option(case_sensitive=False, help="By default auto, and nuts for latent.")
+        Sampler | None, Option(case_sensitive=False, help="By default auto, and gibbs for latent.")
     ] = None,
     config: Annotated[
         Path | None, Option(help="Its model, priors, fit, seed and memory_gb are used.")

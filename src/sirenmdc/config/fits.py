@@ -3,11 +3,11 @@
 import re
 from importlib.util import find_spec
 from math import inf
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
-from sirenmdc.choices import NAME_PATTERN, Method, Sampler
+from sirenmdc.choices import LATENT_SAMPLERS, NAME_PATTERN, Method, Sampler
 from sirenmdc.config.fields import (
     Count,
     Cuts,
@@ -28,16 +28,17 @@ _OF_MODEL = ("model", "sources")
 """Left out for the standard model, so that its finished fits stay up to date."""
 
 
-def _not_nuts(sampler: str) -> str:
-    if sampler == Sampler.NUTS:
-        raise ValueError("this is the sampler of mc and kde; latent always uses nuts, so remove it")
+def _not_of_latent(sampler: str) -> str:
+    if sampler in LATENT_SAMPLERS:
+        raise ValueError(f"this is the sampler of mc and kde; write latent_sampler: {sampler}")
     return sampler
 
 
 class Fit(Section):
-    sampler: Annotated[Sampler, Lower, AfterValidator(_not_nuts)] = Field(
+    sampler: Annotated[Sampler, Lower, AfterValidator(_not_of_latent)] = Field(
         default=Sampler.AUTO, validate_default=True
     )
+    latent_sampler: Annotated[Literal["gibbs", "nuts"], Lower] = "gibbs"
     effective_samples: Count = Field(default=1000, ge=100, le=100_000)
     compress: bool = True
     event_guard: bool = False
@@ -100,10 +101,10 @@ class FitSettings(NamedTuple):
 
     @classmethod
     def of(cls, method: str, priors: dict[str, Marginal], options: Fit, seed: int) -> "FitSettings":
-        plain = options.model_dump(exclude={"model"})
+        plain = options.model_dump(exclude={"model", "latent_sampler"})
         settings = cls(str(method), priors, **plain, seed=seed, model=Model(**options.model))
         if method == Method.LATENT:
-            return settings._replace(sampler=Sampler.NUTS.value, event_guard=False)
+            return settings._replace(sampler=options.latent_sampler, event_guard=False)
         return settings
 
     @classmethod
@@ -131,9 +132,9 @@ class FitSettings(NamedTuple):
         return FitSettings.given(Method.MC, STANDARD, priors, {}, 0).priors["R0"]
 
     def with_sampler(self, sampler: str) -> "FitSettings":
-        if (sampler == Sampler.NUTS) != (self.method == Method.LATENT):
+        if (sampler in LATENT_SAMPLERS) != (self.method == Method.LATENT):
             raise UserError(
-                f"{self.method} cannot be sampled by {sampler}: latent takes nuts, "
+                f"{self.method} cannot be sampled by {sampler}: latent takes gibbs or nuts, "
                 "and the others take auto, hmc, smc, emcee or pocomc"
             )
         settings = self._replace(sampler=sampler)

@@ -9,6 +9,7 @@ from sirenmdc.arrays import Array
 from sirenmdc.choices import Sampler
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.inference.checkpoints import Run
+from sirenmdc.inference.choosing import by_best_sampler, sampler_among
 from sirenmdc.inference.correction import MAX_RMS, N_CHECKED, CorrectedSums
 from sirenmdc.inference.diagnostics.record import Diagnostics
 from sirenmdc.inference.evidence import log_evidence
@@ -24,19 +25,13 @@ from sirenmdc.inference.reweighting import (
     is_efficient,
     reweight,
 )
-from sirenmdc.inference.samplers import Sample
-from sirenmdc.inference.samplers.markov import NotConvergedError
-from sirenmdc.inference.samplers.shear import Sheared
 from sirenmdc.inference.target import Target, TooRoughError
-from sirenmdc.inference.whitening import Whitened
 
 _CHEAP_TO_REWEIGHT, _AFFORDABLE = 3e6, 2e7
 """Numbers of samples and injections. Past the first a correction is tried before every draw is
 reweighted, and past the second a finer compression is tried too."""
 _REFINEMENTS_FIRST = 2
 _TRIAL_DRAWS = 64
-_PATIENCE_WITH_HMC = 400
-"""In steps. A small model whose chains need more is better served by `smc`."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +41,7 @@ class Summed:
     estimator: type[Estimator]
 
     def attempt(self, attempt: Attempt, settings: FitSettings, run: Run) -> Outcome:
-        exact, compressed, draws, suits_hmc, _ = attempt
+        exact, compressed, draws, *_ = attempt
         corrected = None
         if settings.compress and exact.likelihood.size > _CHEAP_TO_REWEIGHT:
             corrected = CorrectedSums(exact, compressed, draws, run.at("correction"))
@@ -59,25 +54,18 @@ class Summed:
 
         sampled_by = partial(_outcome, attempt, target, corrected, settings, run)
         if settings.sampler != Sampler.AUTO:
-            return sampled_by(Sampler(settings.sampler))
-        if suits_hmc:
-            try:
-                return sampled_by(Sampler.HMC)
-            except NotConvergedError:
-                if draws.shape[1] > MAX_SMALL_MODEL:
-                    raise
-        return sampled_by(Sampler.SMC)
+            return sampled_by(Sampler(settings.sampler), True)
+        return by_best_sampler(attempt, sampled_by)
 
 
 def _outcome(
     attempt: Attempt, target: Target, corrected: CorrectedSums | None, settings: FitSettings,
-    run: Run, sampler: Sampler,
+    run: Run, sampler: Sampler, is_patient: bool,
 ) -> Outcome:  # fmt: skip
     """Sample the target, which has the correction if there is one, and go on to the posterior."""
     exact, draws = attempt.exact, attempt.draws
     run, full, is_small_model = run.at(sampler), exact.likelihood, draws.shape[1] <= MAX_SMALL_MODEL
-    is_patient = settings.sampler != Sampler.AUTO or not is_small_model
-    sample = _sampler(sampler, draws, target, run, is_patient=is_patient)
+    sample = sampler_among(draws, sampler, target, run, is_patient=is_patient)
 
     sums = FullSums(exact, target.log_likelihood)
     work = Diagnostics(compressed_nodes=target.likelihood.size)
@@ -129,33 +117,3 @@ def _try_correction(corrected: CorrectedSums, draws: Array, run: Run) -> None:
 def _may_reweight(attempt: Attempt) -> bool:
     """Whether to put every draw through the full sums if the correction fails its check."""
     return attempt.exact.likelihood.size < _AFFORDABLE or attempt.level >= _REFINEMENTS_FIRST
-
-
-def _sampler(name: Sampler, draws: Array, target: Target, run: Run, *, is_patient: bool) -> Sample:
-    """Each library is imported only when it is needed, since that takes up to seconds."""
-    box = target.prior.box
-    if name == Sampler.HMC:
-        from sirenmdc.inference.samplers.hmc import Hmc
-
-        if target.prior.smoothness:
-            whitened = Whitened.among(draws, target, run.at("whitening"))
-            return Hmc.among(draws, whitened.log_density, whitened, run, whitened.paces(draws))
-        some = draws[:: max(1, len(draws) // 160)]
-        found = run.at("shear").once(
-            lambda _: {"gradients": target.in_probits(box.probit(some))[1]}
-        )
-        chart = Sheared(box, some, found["gradients"])
-        sampler = Hmc.among(draws, partial(chart.log_density, target.in_probits), chart, run)
-        sampler.max_steps = sampler.max_steps if is_patient else _PATIENCE_WITH_HMC
-        return sampler
-    if name == Sampler.POCOMC:
-        from sirenmdc.inference.samplers.preconditioned import Preconditioned
-
-        return Preconditioned(draws, target, run)
-    if name == Sampler.EMCEE:
-        from sirenmdc.inference.samplers.ensemble import Ensemble
-
-        return Ensemble(draws, target, box, run)
-    from sirenmdc.inference.samplers.adaptive import Adaptive
-
-    return Adaptive(draws, target, box, run)

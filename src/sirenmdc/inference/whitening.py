@@ -82,6 +82,10 @@ class Whitened:
         fitted = run.once(lambda rng: unfitted._fit(draws, rng))
         return cls(target, fitted["information"], fitted["linear"], slides)
 
+    def following(self, target: Target) -> "Whitened":
+        """The same coordinates, with the density of another target under the same prior."""
+        return Whitened(target, self._information, self._linear, self._slides)
+
     def probit(self, position: Array) -> Array:
         """These coordinates, for rows of positions."""
         rows = self._plain(position)

@@ -94,8 +94,8 @@ def _gradient_s(full: "Estimator", settings: FitSettings, points: Array) -> floa
     import jax
 
     from sirenmdc.inference.checkpoints import Run
-    from sirenmdc.inference.latent.joint import Data
-    from sirenmdc.inference.latent.setup import build, injection_budget
+    from sirenmdc.inference.latent.nuts.joint import Data
+    from sirenmdc.inference.latent.nuts.setup import build, injection_budget
     from sirenmdc.inference.likelihood.samples import Blocks, Nodes
     from sirenmdc.inference.prior import Prior
     from sirenmdc.inference.samplers.nuts import KEEP_BARRIERS

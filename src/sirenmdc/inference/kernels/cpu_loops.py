@@ -331,7 +331,8 @@ def sum_terms(
     """Fill `sums`, as (2, point, piece), for some tasks. A task is one point's part of the runs.
 
     If `out` has any tasks, add to it the derivatives of sum(ln(piece's sum + floor)), or, where
-    there is no `floor`, those of the plain sum of the pieces.
+    there is no `floor`, those of the plain sum of the pieces. If the columns hold several sets of
+    nodes, one after another, the points take them in turn.
     """
     at, pieces, n_runs = _new_reading(nodes.longest), nodes.pieces, len(nodes.runs) - 1
     n_points, by_weight = sums.shape[1], at.by_weight
@@ -339,10 +340,11 @@ def sum_terms(
         part, point = divmod(task, n_points)
         for run in range(n_runs * part // n_parts, n_runs * (part + 1) // n_parts):
             first, last = nodes.runs[run], nodes.runs[run + 1]
-            start, stop = pieces[first], pieces[last]
+            own_set = point * pieces[-1] % len(nodes.weight)
+            start, stop = own_set + pieces[first], own_set + pieces[last]
             _read(nodes, start, stop, tables, slices, point, at)
             for k in range(first, last):
-                a, b = pieces[k] - start, pieces[k + 1] - start
+                a, b = pieces[k] - pieces[first], pieces[k + 1] - pieces[first]
                 total, sums[1, point, k] = _plain_sums(at.weight, at.carried, a, b)
                 sums[0, point, k] = total
                 if len(out.mass):

@@ -1,4 +1,4 @@
-"""From the N_exp that NUTS sees, through a few injections, to that of all of them.
+"""From the N_exp that the chains see, through a few injections, to that of all of them.
 
 The draws are weighted by the ratio of the two values of f(N_exp), the term of the likelihood that
 is left when R0 is integrated out. Where all the injections are too many to sum at every draw, a
@@ -12,10 +12,10 @@ import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import Run, State
+from sirenmdc.inference.correction import Plane
 from sirenmdc.inference.likelihood.compression import Compressed, Thinned
 from sirenmdc.inference.likelihood.estimator import INJECTIONS_PER_EVENT, Estimate
 from sirenmdc.inference.method import Attempt
-from sirenmdc.inference.samplers.transport import Transport
 from sirenmdc.inference.target import Target
 
 _SPARE_POINTS = 24
@@ -26,7 +26,7 @@ class AllInjections(NamedTuple):
     """The weights by every injection."""
 
     exact: Target
-    approximate: Callable[[Array], Array]  # ln f(N_exp) as NUTS sees it
+    approximate: Callable[[Array], Array]  # ln f(N_exp) as the chains see it
 
     def weigh(self, position: Array) -> tuple[Array, Estimate]:
         prior, full = self.exact.prior, self.exact.likelihood
@@ -37,41 +37,42 @@ class AllInjections(NamedTuple):
 class CorrectedCount:
     """N_exp from thinned injections, times a plane that is fitted to the ratio of the two sums."""
 
-    def __init__(
-        self, attempt: Attempt, injections: Thinned, transport: Transport, run: Run
-    ) -> None:
-        """`transport` whitens the attempt's draws."""
+    def __init__(self, attempt: Attempt, injections: Thinned, run: Run) -> None:
         exact, draws, coarse = attempt.exact, attempt.draws, attempt.compressed.likelihood
         assert isinstance(coarse, Compressed)
-        fine = Compressed(
-            exact.likelihood, coarse.thinned_events, injections, exact.likelihood.grid
-        )
-        self._exact, self._fine, self._coarse, self._transport = exact, fine, coarse, transport
+        fine = Compressed(exact.likelihood, coarse.thinned_events, injections, coarse.grid)
+        self._exact, self._fine, self._coarse = exact, fine, coarse
+        centre = draws.mean(axis=0)
 
         def fitted(rng: np.random.Generator) -> State:
             position = rng.choice(draws, draws.shape[1] + _SPARE_POINTS, replace=False)
             points = exact.prior.points(position)
             full, few = exact.likelihood.selection(points), fine.selection(points)
             missed = np.log(full.n_expected / few.n_expected)
+            design = np.column_stack([np.ones(len(position)), position - centre])
             return {
-                "plane": np.linalg.lstsq(self._design(position), missed)[0],
+                "plane": np.linalg.lstsq(design, missed)[0],
                 "n_eff_ratio": np.mean(full.n_eff_injections / coarse.n_eff_injections(points)),
             }
 
-        self._fitted = run.once(fitted)
+        found = run.once(fitted)
+        self._plane = Plane(centre, found["plane"][0], found["plane"][1:])
+        self._n_eff_ratio = found["n_eff_ratio"]
 
     def __call__(self, position: Array) -> Array:
         """N_exp at R0 = 1."""
         count = self._fine.selection(self._exact.prior.points(position)).n_expected
-        return count * np.exp(self._design(position) @ self._fitted["plane"])
+        return count * np.exp(self._plane(position)[0])
+
+    def in_log_likelihood(self) -> Plane:
+        """What the correction adds to ln L, in which ln f is nearly -N ln N_exp for N events."""
+        plane, factor = self._plane, -self._exact.likelihood.n_events
+        return Plane(plane.centre, factor * plane.level, factor * plane.slope)
 
     def n_effective(self, position: Array) -> Array:
         """An estimate of Eq. 16 for all the injections."""
         points = self._exact.prior.points(position)
-        return self._coarse.n_eff_injections(points) * self._fitted["n_eff_ratio"]
-
-    def _design(self, position: Array) -> Array:
-        return np.column_stack([np.ones(len(position)), self._transport.whiten(position)[0]])
+        return self._coarse.n_eff_injections(points) * self._n_eff_ratio
 
 
 class CompressedInjections(NamedTuple):

@@ -35,9 +35,16 @@ class Frames(NamedTuple):
 
     def place(self, white: Array) -> tuple[Array, Array, Array, Array]:
         """ln m1_det, ln m2_det and ln dL, and the log of the prior there, less a constant."""
-        xp = namespace(white[0])
-        logit, log_chirp_mass, log_distance = affine(self.origin, self.axes, white)
-        log_ratio = self.ratio_scale * xp.logaddexp(logit, 0)
+        return self.unfold(*affine(self.origin, self.axes, white))
+
+    def unfold(
+        self, logit: Array, log_chirp_mass: Array, log_distance: Array
+    ) -> tuple[Array, Array, Array, Array]:
+        """The same from the straightened coordinates, before they are whitened."""
+        xp = namespace(logit)
+        # ln(1 + exp(logit)), written out because NumPy does not vectorise `logaddexp`.
+        softplus = xp.maximum(logit, 0) + xp.log1p(xp.exp(-xp.minimum(abs(logit), 40)))
+        log_ratio = self.ratio_scale * softplus
         q = xp.exp(-log_ratio)
         delta = (1 - q) / (1 + q)
         log_mass_1 = log_chirp_mass + self.shear[0] * delta + 0.2 * xp.log1p(q) + 0.6 * log_ratio

@@ -1,131 +1,57 @@
-"""The score test of the mixtures, and the scales and starting points of NUTS.
+"""The score test of the events' mixtures, which every `latent` fit must pass before it samples.
 
-The latent values are integrated out at some of the pilot's draws, by draws from the mixtures. The
-slope of the difference from the samples' own sums says how far the mixtures and the smoothing would
-move each hyperparameter. The same draws, resampled, are of the joint posterior: their gradients set
-the mass matrix, and a few of them start the chains.
+The latent values are integrated out at some of the pilot's draws, the probes, by many draws from
+each mixture. The slope of the difference from the samples' own sums says how far the mixtures, and
+the tables that the sampler reads, would move each hyperparameter.
 """
 
-from operator import itemgetter
-
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from sirenmdc.arrays import Array, float64
+from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import State
-from sirenmdc.inference.diagnostics import monte_carlo_error as shifts
-from sirenmdc.inference.latent.joint import Data, Joint, Scales, padded
-from sirenmdc.inference.latent.mixtures import Frames, Mixtures
-from sirenmdc.inference.latent.smooth import SmoothRate
+from sirenmdc.inference.diagnostics.monte_carlo_error import Probe, n_probes, sample_errors
+from sirenmdc.inference.diagnostics.record import Diagnostics
+from sirenmdc.inference.guards import check_early
+from sirenmdc.inference.latent.mixtures import Mixtures
 from sirenmdc.inference.likelihood.compression import Compressed
 from sirenmdc.inference.method import Attempt
-from sirenmdc.inference.samplers.nuts import N_CHAINS
-from sirenmdc.threads import spread
+from sirenmdc.inference.target import TooRoughError
 
 MAX_SHIFT = 0.15
 """In units of the error, beyond three times the shift that the samples' own noise causes."""
-_JOINT_DRAWS, _CHUNK = 320, 128
-_BOOST, _POWER = 2.5, 0.3
 
 
-def score_test(
-    attempt: Attempt, model: Joint, data: Data, frames: Frames, mixtures: Mixtures, pool: int,
-    rng: np.random.Generator,
-) -> State:  # fmt: skip
-    """The shifts and their limits, the fields of `Scales`, and the chains' `first` vectors.
+class ScoreTest:
+    """The probes, and the sum of the events' ln I_i there by their own samples."""
 
-    `data` has unit scales, and `pool` is the number of draws from each event's mixture.
-    """
-    cloud, prior, full = attempt.draws, attempt.exact.prior, attempt.exact.likelihood
-    points, tried = (
-        prior.points(cloud),
-        rng.permutation(len(cloud))[: shifts.n_probes(cloud.shape[1]) * 9 // 8],
-    )
-    terms = np.full(len(cloud), -np.inf)
-    terms[tried] = attempt.exact.event_terms(cloud[tried])[0].sum(axis=1)
-    probe = shifts.Probe.of(cloud, np.flatnonzero(np.isfinite(terms)), rng)
-    whites = jax.device_get(data.selection.transport).whiten(cloud[probe.rows])[0]
-    rates = [model.population(data.selection, white)[0] for white in whites]
-    # Memory grows with these, so a large model's many probes each give fewer.
-    n_picks = -(-_JOINT_DRAWS // len(rates))
+    def __init__(self, attempt: Attempt, rng: np.random.Generator) -> None:
+        draws, self._attempt = attempt.draws, attempt
+        tried = rng.permutation(len(draws))[: n_probes(draws.shape[1]) * 9 // 8]
+        sums = attempt.exact.evaluate(draws[tried]).at_unit_rate
+        check_early(sums, attempt.exact.likelihood)
+        totals = np.full(len(draws), -np.inf)
+        totals[tried] = sums.event_terms.sum(axis=1)
+        self._probe = Probe.of(draws, np.flatnonzero(np.isfinite(totals)), rng)
+        self.positions, self._totals = draws[self._probe.rows], totals[self._probe.rows]
 
-    totals, latents = np.zeros(len(rates)), []
-    for first in range(0, full.n_events, _CHUNK):
-        # The last chunk is filled up with repeats, so that there is one shape to compile.
-        events = np.minimum(np.arange(first, first + _CHUNK), full.n_events - 1)
-        some = jax.tree.map(itemgetter((..., events)), (frames, mixtures))
-        log_integrals, picked = _integrate(some[0], some[1], rates, pool, n_picks, rng)
-        totals += log_integrals[:, : full.n_events - first].sum(axis=1)
-        latents.append(picked[..., : full.n_events - first])
-    flat = padded(np.concatenate(latents, axis=-1), 0).reshape(len(rates) * n_picks, -1)
-    vectors = np.hstack([np.repeat(whites, n_picks, axis=0), flat], dtype=np.float32)
-    del latents, flat
-    forces = np.array([model.density.at(data, vector)[1] for vector in vectors])
-    scales = _scales(vectors, forces, cloud.shape[1])
-
-    assert isinstance(attempt.compressed.likelihood, Compressed)
-    shift, noise = np.zeros((2, len(prior.free)))
-    shift[prior.sampled] = probe.response @ (totals - terms[probe.rows])
-    noise[prior.sampled] = probe.rms(
-        shifts.sample_errors(attempt.compressed.likelihood, points[probe.rows], rng)
-    )
-    starts = np.array([_scaled(vector, scales) for vector in vectors[::n_picks][:N_CHAINS]])
-    results = {"mixture_shift": shift, "mixture_limit": MAX_SHIFT + 3 * noise, "first": starts}
-    return results | scales._asdict()
+    def shifts(self, totals: Array, rng: np.random.Generator) -> State:
+        """Each hyperparameter's shift and its limit, from the mixtures' sums at the probes."""
+        prior, compressed = self._attempt.exact.prior, self._attempt.compressed.likelihood
+        assert isinstance(compressed, Compressed)
+        shift, noise = np.zeros((2, len(prior.free)))
+        shift[prior.sampled] = self._probe.response @ (totals - self._totals)
+        errors = sample_errors(compressed, prior.points(self.positions), rng)
+        noise[prior.sampled] = self._probe.rms(errors)
+        return {"mixture_shift": shift, "mixture_limit": MAX_SHIFT + 3 * noise}
 
 
-def _integrate(
-    frames: Frames, mixtures: Mixtures, rates: list[SmoothRate], pool: int, n_picks: int,
-    rng: np.random.Generator,
-) -> tuple[Array, Array]:  # fmt: skip
-    """ln I_i less a constant, as (rate, event); and latent values, as (rate, pick, 3, event)."""
-    draws = mixtures.draw(pool, rng)
-    logs = jax.device_put(
-        list(np.array(Frames(*(f[..., None] for f in frames)).place(draws), "f4"))
-    )
-    events = np.arange(draws.shape[1])
-
-    def at_rate(rate: SmoothRate, levels: Array) -> tuple[Array, Array]:
-        peak, weight = map(np.asarray, _weights(rate, *logs))
-        # One running sum through all the events, in which each event's picks are then looked up.
-        running = np.cumsum(weight, dtype=float)
-        ends = running[pool - 1 :: pool]
-        totals = np.diff(ends, prepend=0)
-        picked = np.searchsorted(running, ends - levels * totals).clip(events * pool)
-        return peak + np.log(totals), draws.reshape(3, -1)[:, picked].swapaxes(0, 1)
-
-    levels = rng.random((len(rates), n_picks, len(events)))
-    log_integrals, picks = zip(*spread(float64(at_rate), rates, levels), strict=True)
-    return np.array(log_integrals), np.array(picks)
-
-
-@jax.jit
-def _weights(rate: SmoothRate, *logs: Array) -> tuple[Array, Array]:
-    """The log of each event's greatest weight, and its draws' weights in that unit."""
-    log_weight = rate(*logs[:3]) - logs[3]
-    peak = log_weight.max(axis=1)
-    return peak, jnp.exp(log_weight - peak[:, None])
-
-
-def _scales(vectors: Array, forces: Array, size: int) -> Scales:
-    """The mass matrix, from the gradient's covariance, which counts an edge's stiffness too.
-
-    The hyperparameters are stiffer at fixed latent values than in their posterior, where they have
-    unit covariance, and their scales lie between the two. They are few, so they can move faster
-    than the latent values without costing acceptance.
-    """
-    latents, pulls = (x[:, size:].reshape(len(x), 3, -1).T for x in (vectors, forces))
-    curvature = pulls @ pulls.mT / len(forces) + 0.05 * np.eye(3)
-    axes = np.linalg.cholesky(np.linalg.inv(curvature.astype(float)))
-    stiffness, directions = np.linalg.eigh(np.atleast_2d(np.cov(forces[:, :size].T)))
-    hyper = _BOOST * directions * np.maximum(stiffness, 1) ** -_POWER
-    return Scales(hyper, latents.mean(axis=2).T, axes.transpose(1, 2, 0))
-
-
-def _scaled(vector: Array, scales: Scales) -> Array:
-    """A vector of white coordinates, in those that NUTS moves."""
-    size = len(scales.hyper)
-    offset = (vector[size:].reshape(3, -1) - scales.centre).T[..., None]
-    latents = np.linalg.solve(scales.axes.transpose(2, 0, 1), offset)[..., 0].T
-    return np.append(np.linalg.solve(scales.hyper, vector[:size]), latents)
+def passed(found: State, mixtures: Mixtures) -> Diagnostics:
+    """The record of a test that the mixtures passed. Raises `TooRoughError` if they did not."""
+    shift, limit = found["mixture_shift"], found["mixture_limit"]
+    if not np.all(abs(shift) <= limit):
+        raise TooRoughError(
+            f"the events' Gaussian mixtures would move the fit by {abs(shift).max():.2f} of "
+            "its error; raise pe.samples, or use mc"
+        )
+    sizes = np.bincount(mixtures.sizes)
+    return Diagnostics(mixture_shift=shift, mixture_limit=limit, mixture_sizes=sizes)

@@ -150,6 +150,14 @@ class Estimator(ABC):
         """The same likelihood, for a caller who has one point and would waste a batch's tables."""
         return self._sharing(type(self), batch=1)
 
+    def on_grid(self, grid: Grid) -> Self:
+        """The same likelihood, with other tables."""
+        return self._sharing(type(self), **grid._asdict())
+
+    def found(self, tables: Tables, count: int) -> Array:
+        """The injections' sum, as (point, 1) in the tables' unit. `floor` is a multiple of it."""
+        return self._injection_kernel.injections(tables, count).total
+
     def on_the_cpu(self) -> Self:
         """The same likelihood, with the CPU's kernel whatever device there is."""
         other = self._sharing(type(self))

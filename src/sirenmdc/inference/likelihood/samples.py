@@ -37,7 +37,8 @@ class Coordinates(NamedTuple):
 class Nodes(NamedTuple):
     """Group g stands for the integral exp(log_scale[g]) * sum(weight * rate) over its nodes.
 
-    Each event is a group, and so are all the injections together.
+    Each event is a group, and so are all the injections together. For the CPU's plain sums the
+    columns may hold several sets of nodes with these offsets, one for each chain of a sampler.
     """
 
     log_mass_1: Array
@@ -79,7 +80,7 @@ class Nodes(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(self.weight)
+        return int(self.offsets[-1])
 
     @property
     def n_groups(self) -> int:

@@ -14,7 +14,8 @@ from sirenmdc.inference.samplers.transport import Box
 
 _WARM_UP_ROUNDS, _WARM_UP_STEPS = 2, 3
 _REFIT_EVERY = 1500
-_CHAINS = 4
+_SWEEPS_A_REDRAW = 5
+N_CHAINS = 4
 _MAX_CLOUD, _THIN = 12_000, 8
 
 
@@ -38,13 +39,16 @@ class Adaptive(Markov):
             warm,
             lambda state: len(state["seen"]) == _WARM_UP_ROUNDS * len(self._cloud),
         )
-        chosen = rng.choice(len(self._cloud), _CHAINS, replace=False)
+        chosen = rng.choice(len(self._cloud), N_CHAINS, replace=False)
         chains = {name: state[name][chosen] for name in ("position", "log_density")}
         return state | chains | {"history": chains["position"][:, None][:, :0]}
 
     def advance(self, state: State, rng: np.random.Generator) -> State:
         moves, steps = self._fitted_moves(state), [state["history"]]
-        for _ in range(self.block // SWEEP):
+        for sweep in range(self.block // SWEEP):
+            if self.redraw and sweep % _SWEEPS_A_REDRAW == 0:
+                state = self.redraw(state, state["position"], rng)
+                state = state | start_at(state["position"], self._log_density)
             *_, state = swept = moves.sweep(state, self._log_density, rng)
             steps += [one["position"][:, None] for one in swept]
         return state | {"history": np.concatenate(steps, axis=1)}

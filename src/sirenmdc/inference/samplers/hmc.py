@@ -189,10 +189,14 @@ class Hmc(Hamiltonian):
         """The new state; and the probits and white gradients, as (chain, draw, coordinate)."""
         slowing, began = _slowing(state["root"], self._paces), self.run.seconds
         root = state["root"] @ slowing
-        chains = self._at(state["probit"], root)
+        probit = state["probit"]
         slowed = () if self._paces is None else np.flatnonzero(self._paces < 1).repeat(_JUMPS)
         step, divergent, leapfrogs, phase, visited = float(state["step"]), 0, 0, rng.random(), []
         for index in range(count):
+            if self.redraw:
+                state = self.redraw(state, self._box.position(probit), rng)
+            if self.redraw or index == 0:
+                chains = self._at(probit, root)
             length = state["turn"] * (0.4 + 1.2 * ((phase + index * _GOLDEN) % 1))
             n_steps = int(np.clip(length / step + rng.random(), 1, self.max_leapfrogs))
             steps = step * rng.uniform(0.6, 1.3, N_CHAINS)
@@ -200,6 +204,7 @@ class Hmc(Hamiltonian):
             for axis in slowed:
                 chains = self._jump(chains, axis, root, np.linalg.norm(state["root"][axis]), rng)
             visited.append(chains)
+            probit = chains.probit
             divergent += is_divergent.sum()
             leapfrogs += n_steps * N_CHAINS
             if is_adapting:

@@ -1,6 +1,7 @@
 """Running Markov chains, a block of steps at a time, until they have converged."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -15,6 +16,10 @@ MAX_R_HAT = 1.01
 MAX_DIVERGENT, _FEW_DIVERGENT = 0.005, 10
 _MAX_SHORTENINGS, _CAUTION = 4, 0.7
 _DRIFT_ERRORS, _MAX_DROPS = 5, 50
+
+Redraw = Callable[[State, Array, np.random.Generator], State]
+"""The other half of a Gibbs sampler. It is given the chains' positions, and redraws the latent
+values that their density depends on. It keeps those in the state."""
 
 
 class NotConvergedError(FitError):
@@ -50,6 +55,7 @@ class Markov(ABC):
     block: int
     min_steps: int
     max_steps: int
+    redraw: Redraw | None = None
 
     def __init__(self, run: Run) -> None:
         self.run = run

@@ -121,8 +121,9 @@ def fit(config: Config, name: FitName) -> Product:
         """A config that leaves the sampler to us is met by a fit with its own release's default."""
         origin = stored(path)
         is_early = str(origin.settings.get("sirenmdc_version")).startswith(_SMC_BY_DEFAULT)
-        if is_early and (origin.settings["sampler"], settings["sampler"]) == ("smc", "auto"):
-            return origin._replace(settings={**origin.settings, "sampler": "auto"})
+        samplers = origin.settings.get("sampler"), settings["sampler"]
+        if is_early and samplers in [("smc", "auto"), ("nuts", "gibbs")]:
+            return origin._replace(settings={**origin.settings, "sampler": settings["sampler"]})
         return origin
 
     return Product(

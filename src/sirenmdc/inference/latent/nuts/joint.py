@@ -25,7 +25,7 @@ from jax.lax import optimization_barrier, stop_gradient
 from sirenmdc.arrays import Array, affine, float64, namespace
 from sirenmdc.inference.kernels.sharding import deal
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures, monomials
-from sirenmdc.inference.latent.smooth import Knots, Smoothing, SmoothRate
+from sirenmdc.inference.latent.nuts.smooth import Knots, Smoothing, SmoothRate
 from sirenmdc.inference.likelihood.tables import Grid
 from sirenmdc.inference.prior import Prior
 from sirenmdc.inference.samplers.nuts import KEEP_BARRIERS, Density

@@ -2,7 +2,7 @@
 
 The model's own mass functions are read on cells whose boundaries follow its edges, convolved with
 a narrow logistic kernel, and interpolated in their logarithms by quadratic splines. The score test
-(`score_test.py`) makes sure that the data cannot see the blur.
+(`latent/score_test.py`) makes sure that the data cannot see the blur.
 
 The barriers change no value. Without them XLA fuses a stage's gradient into each of the next
 stage's loops, and computes it many times over.
