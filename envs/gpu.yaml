@@ -10,6 +10,7 @@ dependencies:
       - corner>=2.2
       - cryptography>=47
       - emcee>=3.1
+      - flatbuffers>=25
       - h5netcdf>=1.9.0
       - h5py>=3.12
       - jax>=0.8.2

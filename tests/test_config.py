@@ -55,7 +55,7 @@ def test_paths_count_from_the_file_and_those_in_overrides_from_here(tmp_path, mo
         (["priors.Om0={mean: 0.3, std: 0.01}"], "unknown key 'std'"),
         (["priors.Om0={mean: 0.3, sigma: 0}"], "priors.Om0.sigma"),
         (["priors.H0={mean: 10, sigma: 1}"], "give its range"),
-        (["fit.sampler=nuts"], "latent always uses nuts"),
+        (["fit.sampler=nuts"], "latent_sampler: nuts"),
         (["variants={../up: {}}"], "names a folder"),
         (["variants={a: {}, A: {}}"], "letter case"),
         (["variants.a.snr_cuts=[90]"], "90 is not in snr_cuts"),

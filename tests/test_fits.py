@@ -209,14 +209,13 @@ def test_an_impossible_event_is_named(reference, narrow, method):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "way", ["smc", "hmc", "emcee", "pocomc", pytest.param("nuts", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("way", ["smc", "hmc", "emcee", "pocomc", "gibbs", "nuts"])
 def test_a_killed_fit_resumes_where_it_was(reference, narrow, tmp_path, monkeypatch, request, way):
     """It is killed in the particles' stage, in the chains, and near the end."""
     if way == "pocomc":
         pytest.importorskip("pocomc")
-    method, options = ("latent", {}) if way == "nuts" else ("mc", {"sampler": way})
+    is_latent = way in ("gibbs", "nuts")
+    method, options = ("latent", {"latent_sampler": way}) if is_latent else ("mc", {"sampler": way})
     if way == "hmc":
         request.getfixturevalue("as_if_large")
     settings = narrow.settings(method, effective_samples=100, **options)
@@ -235,9 +234,10 @@ def test_a_killed_fit_resumes_where_it_was(reference, narrow, tmp_path, monkeypa
         return fit(MonteCarlo.of(*reference), settings, Run.start(0, folder))
 
     whole, total = attempt(None), len(saves)
-    chains = [i for i, name in enumerate(saves) if f"-{way}" in name]
+    name = "smc" if way == "gibbs" else way
+    chains = [i for i, saved in enumerate(saves) if saved.endswith(f"-{name}")]
     saves.clear()
-    for fatal in [3, chains[-3], total - 1][way == "nuts" : 2 if way == "nuts" else 3]:
+    for fatal in [3, chains[-3], total - 1][is_latent : 2 if is_latent else 3]:
         with pytest.raises(Killed):
             attempt(tmp_path, fatal)
     resumed = attempt(tmp_path)

@@ -1,43 +1,25 @@
-"""`latent` against brute force, and its parts against what they stand for."""
+"""`latent` against brute force, and the parts of its Gibbs sampler against what they stand for."""
 
-import os
-import subprocess
-import sys
-import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given
-from strategies import points
 
-from sirenmdc.arrays import float64
 from sirenmdc.config.schema import Config
 from sirenmdc.inference import fit as fitting
+from sirenmdc.inference import pilot
 from sirenmdc.inference.checkpoints import Run
-from sirenmdc.inference.latent import setup
+from sirenmdc.inference.latent import catalogue, gibbs
+from sirenmdc.inference.latent.candidates import Candidates, Source
 from sirenmdc.inference.latent.counts import AllInjections, CompressedInjections, CorrectedCount
-from sirenmdc.inference.latent.nuts.joint import Joint, count_terms
 from sirenmdc.inference.latent.mixtures import Frames, fit_mixtures
-from sirenmdc.inference.latent.nuts.smooth import Smoothing
 from sirenmdc.inference.likelihood.compression import compress, shifts_of, tables_of
 from sirenmdc.inference.likelihood.mc import MonteCarlo
-from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.samples import Blocks, Nodes
 from sirenmdc.inference.likelihood.tables import Grid
 from sirenmdc.inference.method import Attempt
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.samplers.nuts import Density, Nuts, Posterior
-from sirenmdc.inference.samplers.transport import Box, Transport
-from sirenmdc.inference.target import FitError, Target, TooRoughError
+from sirenmdc.inference.target import FitError, Target
 from sirenmdc.io.catalogs import Draws, Events
-from sirenmdc.io.events import read_events
-from sirenmdc.io.injections import read_injections
 from sirenmdc.models.parameters import NAMES, PAPER_LIKE
-from sirenmdc.models.population import Population
-from sirenmdc.models.registry import STANDARD, Model
 
 
 def row(point, names=NAMES):
@@ -55,7 +37,9 @@ def test_mixtures_take_any_prior_any_number_of_samples_and_several_modes():
         masses = np.sort(rng.normal(30, 2, (2, count)), axis=0)[::-1]
         parts.append([*masses, distance, log_prior(distance)])
     nodes = Nodes.of_events(Events(Draws(*np.hstack(parts)), np.array([0, 3000, 15_000]), 1, 60))
-    nodes = setup.along_the_curve(nodes, shifts_of(tables_of(row(PAPER_LIKE), Grid(-3, 5, 64, 64))))
+    nodes = catalogue.along_the_curve(
+        nodes, shifts_of(tables_of(row(PAPER_LIKE), Grid(-3, 5, 64, 64)))
+    )
     frames, mixtures = fit_mixtures(nodes, np.arange(2), 2)
     assert np.all((mixtures.sizes >= 2) & (mixtures.sizes < 8))
     draws = mixtures.draw(2**14, rng)
@@ -70,75 +54,87 @@ def test_mixtures_take_any_prior_any_number_of_samples_and_several_modes():
 
 
 @pytest.fixture(scope="module")
-def smooth_rate():
-    smoothing = Smoothing.of(row(PAPER_LIKE), 0.005, STANDARD)
-    knots = smoothing.knots(Grid(-3, 5, 0, 0))
-
-    def log_rate(point, logs):
-        return smoothing.tables(point, knots)(*logs.astype("f4"))
-
-    gradient = jax.grad(lambda *both: log_rate(*both).sum(), argnums=(0, 1))
-    return float64(jax.jit(log_rate)), float64(jax.jit(gradient))
+def drawn_from(reference):
+    """The reference catalogue's sums, the source of its candidates, and its mixtures."""
+    full = MonteCarlo.of(*reference)
+    shifts = shifts_of(tables_of(row(PAPER_LIKE), full.grid))
+    frames, mixtures = catalogue.mixtures_of(full, shifts, 0, Run.start(0))
+    return full, Source.of(frames, mixtures, shifts, full.grid, np.random.default_rng(0)), mixtures
 
 
-def test_the_smooth_rate_is_the_models_away_from_its_edges(smooth_rate):
-    population = Population.at(PAPER_LIKE)
-    sources = population.draw(np.random.default_rng(0).uniform(0.02, 0.98, (2000, 3)))
-    error = smooth_rate[0](row(PAPER_LIKE)[0], np.log(sources)) - np.log(population.rate(*sources))
-    assert abs(np.median(error)) < 2e-3
-    assert np.quantile(abs(error), 0.9) < 0.02
+def sums_over(nodes, full):
+    sums = full.on_the_cpu()
+    sums.events = Blocks.whole(nodes)
+    return sums
 
 
-def test_the_smooth_rate_keeps_a_narrow_peaks_width(smooth_rate):
-    point = PAPER_LIKE | {"sigma_g": 1.0, "lambda_g": 0.5}
-    mass = np.linspace(31, 42, 200)
-    sources = np.array(np.broadcast_arrays(mass, 20, 0.01))
-    smooth = np.exp(smooth_rate[0](row(point)[0], np.log(sources)))
-    ours, true = (np.cov(mass, aweights=w) for w in (smooth, Population.at(point).rate(*sources)))
-    assert ours == pytest.approx(true, rel=0.03)
+def test_candidates_have_the_moments_of_their_mixtures(drawn_from):
+    (full, source, mixtures), rng = drawn_from, np.random.default_rng(0)
+    candidates = Candidates(source, np.full(full.n_events, 2048), 1)
+    ours = np.reshape(candidates.nodes(candidates.pick(rng)).coordinates, (3, full.n_events, -1))
+    frames = Frames(*(field[..., None] for field in source.frames))
+    plain = np.array(frames.place(mixtures.draw(2048, rng))[:3])
+    assert np.all(abs(ours.mean(axis=2) - plain.mean(axis=2)) < 0.03 * plain.std(axis=2))
+    assert ours.std(axis=2) == pytest.approx(plain.std(axis=2), rel=0.03)
+
+
+def test_each_chain_is_summed_over_its_own_candidates(drawn_from):
+    (full, source, _), rng = drawn_from, np.random.default_rng(0)
+    counts = 2 ** rng.integers(4, 8, full.n_events)
+    together, alone = Candidates(source, counts, 4), Candidates(source, counts, 1)
+    blocks = together.pick(rng)
+    points = row(PAPER_LIKE | {"m_low": 3.0, "m_high": 150.0}) * rng.uniform(0.97, 1, (12, 14))
+    found = sums_over(together.nodes(blocks), full).evaluate(points, np.negative)
+    for chain in range(4):
+        own = sums_over(alone.nodes(blocks[[chain]]), full).evaluate(points[chain::4], np.negative)
+        assert found.event_terms[chain::4] == pytest.approx(own.event_terms)
+        assert found.gradient[chain::4] == pytest.approx(own.gradient)
+
+
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_redrawn_sets_are_held_in_proportion_to_their_sums(drawn_from, is_sound, monkeypatch):
+    """The mean of 1 / sum is then 1 / integral. It is larger if every offer is taken."""
+    (full, source, _), rng = drawn_from, np.random.default_rng(0)
+    points = row(PAPER_LIKE | {"m_low": 2.0, "m_high": 300.0, "sigma_g": 1.0}).repeat(8, axis=0)
+    many, few = (Candidates(source, np.full(full.n_events, n), 8) for n in (4096, 1))
+    true = sums_over(many.nodes(many.pick(rng)), full).evaluate(points).event_terms.mean(axis=0)
+    if not is_sound:
+        adopt = few.adopt
+        monkeypatch.setattr(few, "adopt", lambda *given: adopt(*given[:2], given[2] | True))
+    sets, state, ratios = gibbs.Sets(few, full, np.zeros(full.n_events), rng), {}, []
+    for _ in range(120):
+        state = sets.redraw(state, points, rng)
+        ratios.append(np.exp(true - sets.likelihood.evaluate(points).event_terms))
+    assert (np.median(np.mean(ratios[20:], axis=(0, 1))) == pytest.approx(1, abs=0.02)) == is_sound
 
 
 @pytest.mark.slow
-@given(points)
-def test_the_smooth_rate_has_a_finite_gradient_everywhere(smooth_rate, point):
-    logs = np.random.default_rng(0).uniform(-4, 7, (3, 2000))
-    assert np.isfinite(smooth_rate[0](row(point)[0], logs)).all()
-    assert all(np.isfinite(part).all() for part in smooth_rate[1](row(point)[0], logs))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("model", [Model("w0wa", "xi0-n", "two-peaks"), Model(mass="moving-peak")])
-def test_the_smooth_rate_is_that_of_other_models(model):
-    point = PAPER_LIKE | {"m_low": 3.0, "m_high": 150.0, "lambda_g": 0.2, "w0": -0.7, "wa": 0.5}
-    point |= {"Xi0": 1.5, "n": 2, "mu_z": 3, "mu_g_low": 10, "sigma_g_low": 1, "lambda_g_low": 0.5}
-    rows = row(point, model.names)
-    population, smoothing = Population.of(rows[0], model), Smoothing.of(rows, 0.005, model)
-    sources = population.draw(np.random.default_rng(0).uniform(0.02, 0.98, (2000, 3)))
-    log_rate = float64(jax.jit(lambda point, knots, logs: smoothing.tables(point, knots)(*logs)))
-    smooth = log_rate(rows[0], smoothing.knots(Grid(-3, 5, 0, 0)), np.log(sources, dtype="f4"))
-    assert np.quantile(abs(smooth - np.log(population.rate(*sources))), 0.9) < 0.02
-
-
-@pytest.mark.slow
-def test_latent_gives_the_brute_force_posterior(reference, narrow):
-    result = fitting.fit(MonteCarlo.of(*reference), narrow.settings("latent"), Run.start(0))
+@pytest.mark.parametrize("way", ["smc", "hmc", "nuts"])
+def test_latent_gives_the_brute_force_posterior(reference, narrow, way, monkeypatch):
+    if way == "hmc":
+        monkeypatch.setattr(pilot, "_MANY_EVENTS", 0)
+    settings = narrow.settings("latent", latent_sampler="nuts" if way == "nuts" else "gibbs")
+    result = fitting.fit(MonteCarlo.of(*reference), settings, Run.start(0))
     narrow.check(result)
     assert result.outcome.diagnostics["r_hat"] < 1.01
     assert result.outcome.diagnostics["divergent_fraction"] < 0.005
+    assert ("step_size" in result.outcome.diagnostics) == (way != "smc")
 
 
 @pytest.mark.slow
-def test_the_score_test_stops_mixtures_that_are_off(reference, narrow, monkeypatch):
+@pytest.mark.parametrize("sampler", ["gibbs", "nuts"])
+def test_the_score_test_stops_mixtures_that_are_off(reference, narrow, sampler, monkeypatch):
     """They are planted 20% too far away."""
 
     def displaced(*arguments, **options):
         frames, mixtures = fit_mixtures(*arguments, **options)
         return frames._replace(origin=frames.origin + np.array([[0], [0], [0.2]])), mixtures
 
-    monkeypatch.setattr(setup, "fit_mixtures", displaced)
+    monkeypatch.setattr(catalogue, "fit_mixtures", displaced)
     monkeypatch.setattr(fitting, "_FINENESS", (1,))
+    settings = narrow.settings("latent", latent_sampler=sampler)
     with pytest.raises(FitError, match="mixtures would move the fit"):
-        fitting.fit(MonteCarlo.of(*reference), narrow.settings("latent"), Run.start(0))
+        fitting.fit(MonteCarlo.of(*reference), settings, Run.start(0))
 
 
 def attempt_at_a_low_m_high(reference, narrow):
@@ -152,138 +148,15 @@ def attempt_at_a_low_m_high(reference, narrow):
     return Attempt(Target(prior, full, run), Target(prior, compressed, run), draws, False, 0)
 
 
-@pytest.mark.slow
-def test_nuts_starts_at_finite_energies_and_is_offered_nothing_for_leaving(reference, narrow):
-    """The events say little against a higher m_high, so the count must hold far above it."""
-    attempt = attempt_at_a_low_m_high(reference, narrow)
-    proposal, far = setup.propose(attempt, Run.start(0), compressed=True), attempt.draws[:8].copy()
-    far[:, 2] = np.log(900)
-    assert attempt.exact.prior.points(far)[:, NAMES.index("m_high")] == pytest.approx(900)
-    assert abs((proposal.fallback or proposal.sums).weigh(far)[0]).max() < 1
-    density, data, *_ = proposal.sample._posterior
-    for vector in proposal.sample._first:
-        value, gradient = density.at(data, vector)
-        assert np.isfinite([value, gradient.sum()]).all()
-
-
 def test_the_corrected_count_passes_its_check_and_a_tilted_one_fails(reference, narrow):
     exact, rough, draws, *_ = attempt = attempt_at_a_low_m_high(reference, narrow)
-    transport = Transport(draws, exact.prior.box, unbounded=True)
     thinned = rough.likelihood.thinned_injections
-    count = CorrectedCount(attempt._replace(draws=draws[:200]), thinned, transport, Run.start(0))
+    count = CorrectedCount(attempt._replace(draws=draws[:200]), thinned, Run.start(0))
     everything = AllInjections(exact, lambda position: np.zeros(len(position)))
     sums, fresh = CompressedInjections(count, everything), draws[-24:]
     (ours, estimate), (true, full) = sums.weigh(fresh), everything.weigh(fresh)
     assert ours == pytest.approx(true, abs=0.05)
     assert estimate.n_eff_injections == pytest.approx(full.n_eff_injections, rel=0.1)
     assert sums.check(fresh, Run.start(0)) < 0.05
-    count._fitted["plane"][1] += 0.02
+    count._plane.slope[0] += 0.02 / draws[:, 0].std()
     assert sums.check(fresh, Run.start(0)) > 0.15
-
-
-def test_seventy_coordinates_are_whitened_from_few_draws():
-    rng = np.random.default_rng(0)
-    draws, box = rng.normal(size=(1120, 70)), Box(*np.outer([-30, 30], np.ones(70)))
-    transport = Transport(draws[:560], box, unbounded=True)
-    white = transport.whiten(draws[560:])[0]
-    assert white.std(axis=0) == pytest.approx(1, abs=0.2)
-    assert transport.restore(white)[0] == pytest.approx(draws[560:], abs=1e-6)
-    assert count_terms(white).shape[1] < 300
-
-
-def gaussian_nuts(size, wall=0.0, drift=0.0, deviation=1.0):
-    def log_density(x):
-        edge = wall * jnp.maximum(x[0] - 1, 0) ** 2 - drift * jnp.maximum(x[1] - 1, 0) ** 2
-        return -jnp.sum((x / deviation) ** 2, dtype=float) / 2 - edge
-
-    density = Density(lambda _, x: jax.value_and_grad(log_density)(x))
-    first = np.minimum(np.random.default_rng(0).normal(size=(4, size)), 0.9 if wall else np.inf)
-    posterior = Posterior(
-        density, (), np.ones(size, bool), lambda x: x, 2, lambda x: x[:, 1].max() > 10
-    )
-    return Nuts(posterior, deviation * first, Run.start(0))
-
-
-def test_nuts_keeps_no_latent_draws_and_does_not_hang_on_threads(three_threads):
-    """From a thread of its own, with more chains than threads. Every draw would take 25 MB."""
-    nuts = gaussian_nuts(4000, deviation=0.8)
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(nuts, 10).result(timeout=120)
-        tracemalloc.start()
-        chains, diagnostics = pool.submit(nuts, 2000).result(timeout=120)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    assert chains.shape[0] * chains.shape[1] * 4000 * 8 > 10 * peak
-    assert chains.std(axis=(0, 1)) == pytest.approx(0.8, rel=0.1)
-    assert diagnostics["divergent_fraction"] == 0
-    assert nuts.run.calls > diagnostics["leapfrog_steps"] * chains.shape[0] * chains.shape[1]
-    value, gradient = nuts._posterior.density.at((), vector := np.linspace(-1, 1, 4000))
-    assert value == pytest.approx(-vector @ vector / 1.28, rel=1e-6)
-    assert gradient == pytest.approx(-vector / 0.64, abs=1e-5)
-
-
-def test_nuts_that_keeps_diverging_fails():
-    with pytest.raises(FitError, match="diverging"):
-        gaussian_nuts(2, wall=1e14)(1000)
-
-
-def test_nuts_gives_up_a_density_that_lures_a_chain_away():
-    with pytest.raises(TooRoughError):
-        gaussian_nuts(2, drift=0.6)(1000)
-
-
-def joint_of(folder, n_events, seed):
-    """The joint posterior of the first events, under priors that are narrow about one point."""
-    files = (
-        read_events(folder / "events.h5", n_events),
-        read_injections(folder / "injections.h5", 60),
-    )
-    centre = PAPER_LIKE | {"m_low": 4.0, "m_high": 150.0}
-    ranges = {name: (0.9 * value, 1.1 * value) for name, value in centre.items()}
-    prior, full = Prior(Config(priors=ranges).of_fit("mc").priors), MonteCarlo.of(*files)
-    draws, found = prior.draw(500, np.random.default_rng(seed)), full.injections
-    model = Joint(prior, Smoothing.of(prior.points(draws), 0.01, STANDARD))
-    transport = Transport(draws, prior.box, unbounded=True)
-    injections = *found.coordinates, np.log(found.weight) + found.log_scale
-    mixtures = fit_mixtures(*full.events, np.arange(n_events), 1)
-    return model, model.data(transport, full.grid, *mixtures, injections)
-
-
-@float64
-def lowered_gradient(folder, n_events, seed):
-    model, arrays = joint_of(folder, n_events, seed)
-    vector = np.random.default_rng(0).standard_normal(13 + 3 * len(arrays.is_real), np.float32)
-    return jax.jit(model.gradient).lower(arrays, vector), (arrays, vector)
-
-
-def test_two_catalogues_have_one_program_whose_scatters_are_in_float64(data):
-    first, second = (lowered_gradient(data, n, n)[0].as_text() for n in (40, 59))
-    assert first == second
-    scatters = [part.split("->")[1].split()[0] for part in first.split('stablehlo.scatter"')[1:]]
-    assert scatters
-    assert all(result.endswith("f64>") for result in scatters)
-
-
-@pytest.mark.slow
-def test_the_gradient_on_four_devices_equals_that_on_one(data, tmp_path):
-    """Each number of simulated devices needs a process of its own, which runs this file."""
-    for count in "1", "4":
-        command = [sys.executable, __file__, data, tmp_path / count]
-        environment = os.environ | {"JAX_NUM_CPU_DEVICES": count}
-        subprocess.run(command, env=environment, check=True, timeout=300)
-    one, four = (np.load(tmp_path / f"{count}.npz") for count in (1, 4))
-    assert (one["reduces"], four["reduces"]) == (False, True)
-    np.testing.assert_allclose(four["value"], one["value"], rtol=1e-6)
-    np.testing.assert_allclose(four["gradient"], one["gradient"], rtol=1e-3, atol=1e-3)
-
-
-@float64
-def save_gradient(folder, output):
-    lowered, arguments = lowered_gradient(folder, 59, 0)
-    compiled = lowered.compile()
-    value, gradient = compiled(*arguments)
-    np.savez(output, value=value, gradient=gradient, reduces="all-reduce" in compiled.as_text())
-
-
-if __name__ == "__main__":
-    save_gradient(*map(Path, sys.argv[1:]))

@@ -83,6 +83,7 @@ def test_kde_gives_the_brute_force_posterior(reference, narrow):
 
 def test_a_method_and_a_sampler_that_do_not_go_together_are_refused(cli, tmp_path):
     options = "fit", "--events", "e", "--injections", "i", "--out", tmp_path / "out"
-    assert cli(*options, "--method", "latent", "--sampler", "emcee").is_refusal("takes nuts")
+    assert cli(*options, "--method", "latent", "--sampler", "emcee").is_refusal("gibbs or nuts")
     assert cli(*options, "--method", "kde", "--sampler", "nuts").is_refusal("smc, emcee or pocomc")
-    assert Config(fit={"sampler": "emcee"}).of_fit("latent").sampler == "nuts"
+    assert Config(fit={"sampler": "emcee"}).of_fit("latent").sampler == "gibbs"
+    assert Config(fit={"latent_sampler": "NUTS"}).of_fit("latent").sampler == "nuts"

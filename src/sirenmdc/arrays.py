@@ -11,6 +11,9 @@ Array: TypeAlias = Any
 Scalar: TypeAlias = Any
 """A float, or a traced JAX scalar."""
 
+KEEP_BARRIERS = {"xla_disable_hlo_passes": "cse_barrier_expander"}
+"""Compiler options, without which XLA's CPU compiler fuses loops across `apart`."""
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -28,6 +31,18 @@ def repeat(step: Callable[[int, Array], Array], count: int, value: Array) -> Arr
     import jax
 
     return jax.lax.fori_loop(0, count, step, value)
+
+
+def apart(values: Array) -> Array:
+    """The same values. XLA will not fuse the work before this with the work after it.
+
+    A look-up in a table keeps the whole loop that it is fused into from being vectorised.
+    """
+    if namespace(values) is np:
+        return values
+    import jax
+
+    return jax.lax.optimization_barrier(values)
 
 
 def affine(offset: Array, matrix: Array, vector: Array) -> list[Array]:

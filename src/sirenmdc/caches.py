@@ -29,6 +29,16 @@ def keep_programs() -> None:
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
 
 
+def keeps_programs() -> bool:
+    """Whether `keep_programs` has been called, or the user has given JAX a cache."""
+    return bool(sys.modules["jax"].config.jax_compilation_cache_dir)
+
+
+def saves_programs() -> bool:
+    """Whether programs may be written to the cache. `save_no_more_programs` ends that."""
+    return getattr(sys.modules["jax"].config, _SAVE_AFTER_S) < float("inf")
+
+
 _SAVE_AFTER_S = "jax_persistent_cache_min_compile_time_secs"
 _SAVE_NOTHING = {_SAVE_AFTER_S: float("inf"), "jax_persistent_cache_enable_xla_caches": "none"}
 

@@ -1,6 +1,3 @@
-from sirenmdc.choices import Method
-
-
 def fit_settings(wildcards):
     return settings.of_fit(wildcards.method, wildcards.variant[1:] or None)
 
@@ -25,8 +22,8 @@ rule fit:
         **made_from(events="catalogs/snr{cut}/events.h5", injections="injections/injections.h5"),
     output:
         "fits/snr{cut}/{method}{variant}/posterior.h5",
-    # The slowest first, so that no core is left waiting for it at the end.
-    priority: lambda wildcards: 0 if wildcards.variant else 1 + list(Method).index(wildcards.method)
+    # The slowest first, so that no core waits for it at the end. mc can then reuse kde's chains.
+    priority: lambda wildcards: 1 if wildcards.variant else {"latent": 3, "kde": 2, "mc": 0}[wildcards.method]
     threads: FIT_THREADS
     resources:
         **asks(lambda wildcards: NEEDS.fit(float(wildcards.cut), fit_settings(wildcards))),

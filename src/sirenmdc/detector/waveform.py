@@ -11,6 +11,7 @@ import numpy as np
 from sirenmdc.arrays import Array, float64, namespace
 from sirenmdc.detector.noise import F_MIN
 from sirenmdc.detector.source import GPC_S, SOLAR_MASS_S
+from sirenmdc.io.programs import traced_once
 
 MODES = np.array([(2, 1), (2, 2), (3, 2), (3, 3), (4, 3), (4, 4)])
 MF_MAX = 0.2
@@ -35,7 +36,8 @@ def _modes(frequency: Array, intrinsic: Array) -> Array:
     return h_lm * ((mass_1 + mass_2) * SOLAR_MASS_S) ** 2 / GPC_S
 
 
-_batch_of_modes = jax.jit(jax.vmap(_modes))
+def _batch_of_modes(frequency: Array, intrinsic: Array) -> Array:
+    return jax.vmap(_modes)(frequency, intrinsic)
 
 
 @float64
@@ -44,7 +46,7 @@ def modes(frequency: Array, intrinsic: Array) -> Array:
 
     Compiling takes seconds, so every caller passes `BATCH` rows of `N_FREQUENCIES`.
     """
-    return _batch_of_modes(frequency, intrinsic)
+    return traced_once(_batch_of_modes, (), frequency, intrinsic)
 
 
 def harmonics(iota: Array) -> tuple[Array, Array]:

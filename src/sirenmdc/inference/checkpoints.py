@@ -53,7 +53,7 @@ class Run:
         common: Path | None = None,
         keep_draws: Callable[[Array], None] | None = None,
     ) -> "Run":
-        """`common` is the file of the `shared` step.
+        """`common` is how the names of the `shared` steps' files begin.
 
         `keep_draws` is given the latest draws, as rows of hyperparameters, at each checkpoint.
         """
@@ -100,11 +100,12 @@ class Run:
         return self.iterate(work, lambda state, _: state, lambda _: True)
 
     def shared(self, work: Callable[[np.random.Generator], State]) -> State:
-        """For the step that other fits would do alike: the first to end leaves it for the rest.
+        """For a step that other fits would do alike: the first to end leaves it for the rest.
 
         Its calls and seconds count for each of them.
         """
-        common = self._ledger.common
+        start = self._ledger.common
+        common = start and start.with_name(f"{start.name}-{self.name}.h5")
         if common and (saved := self._read(common)):
             return saved[1]
         state = self.once(work)

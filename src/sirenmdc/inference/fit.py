@@ -63,7 +63,7 @@ def fit(full: Estimator, settings: FitSettings, run: Run) -> Result:
             run.note_draws(draws, partial(target.points, rng=run.rng("partial")))
             attempt = Attempt(Target(prior, full, run), target, draws, suits_hmc, level)
             try:
-                outcome = method.attempt(attempt, settings, run.at(settings.method, level))
+                outcome = method.attempt(attempt, settings, run.at(level))
             except TooRoughError as error:
                 if fineness == _FINENESS[-1]:
                     raise

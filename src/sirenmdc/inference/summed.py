@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from sirenmdc.arrays import Array
 from sirenmdc.choices import Sampler
 from sirenmdc.config.fits import FitSettings
-from sirenmdc.inference.checkpoints import Run
+from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.choosing import by_best_sampler, sampler_among
 from sirenmdc.inference.correction import MAX_RMS, N_CHECKED, CorrectedSums
 from sirenmdc.inference.diagnostics.record import Diagnostics
@@ -25,6 +26,7 @@ from sirenmdc.inference.reweighting import (
     is_efficient,
     reweight,
 )
+from sirenmdc.inference.samplers import Chains, Sample
 from sirenmdc.inference.target import Target, TooRoughError
 
 _CHEAP_TO_REWEIGHT, _AFFORDABLE = 3e6, 2e7
@@ -66,17 +68,21 @@ def _outcome(
     exact, draws = attempt.exact, attempt.draws
     run, full, is_small_model = run.at(sampler), exact.likelihood, draws.shape[1] <= MAX_SMALL_MODEL
     sample = sampler_among(draws, sampler, target, run, is_patient=is_patient)
+    # Until it is corrected or refined, the target is the same for `mc` and for `kde`.
+    is_common = target is attempt.compressed and attempt.level == 0
+    if is_common:
+        sample = partial(_shared_chains, sample, run)
 
     sums = FullSums(exact, target.log_likelihood)
-    work = Diagnostics(compressed_nodes=target.likelihood.size)
+    nodes = Diagnostics(compressed_nodes=target.likelihood.size)
     # A veto on any event's samples needs all of them, at every draw.
     if corrected and not settings.event_guard:
         fallback = sums if _may_reweight(attempt) else None
         # Hamiltonian draws are nearly independent, so fewer of them need be kept.
         oversampling = Oversampling(1.25, 2 if sampler == Sampler.HMC else 3.5)
-        proposal = Proposal(sample, oversampling, corrected, fallback, work)
+        proposal = Proposal(sample, oversampling, corrected, fallback, nodes)
     else:
-        proposal = Proposal(sample, Oversampling(1.5, 2.5), sums, None, work)
+        proposal = Proposal(sample, Oversampling(1.5, 2.5), sums, None, nodes)
     guard = EventGuard(full.min_samples_per_event, settings.event_guard)
     points, diagnostics, chains, weighted_by = reweight(
         proposal, exact, settings.effective_samples, guard, run.at("draws")
@@ -84,7 +90,8 @@ def _outcome(
 
     if is_small_model and "log_evidence" not in diagnostics:
         run.describe("the evidence")
-        found = run.at("evidence").once(partial(log_evidence, chains, target))
+        step, work = run.at("evidence", chains.shape[1]), partial(log_evidence, chains, target)
+        found = step.shared(work) if is_common else step.once(work)
         diagnostics["log_evidence"] = found["log_evidence"]
         diagnostics["log_evidence_error"] = found["log_evidence_error"]
     if "log_evidence" in diagnostics:
@@ -92,6 +99,17 @@ def _outcome(
         diagnostics["log_evidence"] = diagnostics["log_evidence"] + diagnostics["log_mean_weight"]
     of_events = weighted_by if isinstance(weighted_by, CorrectedSums) else exact
     return Outcome(points, diagnostics, sampler, of_events.event_terms)
+
+
+def _shared_chains(sample: Sample, run: Run, size: int) -> Chains:
+    """The sampler's chains, or the very same from another fit that has already run them."""
+
+    def work(_: np.random.Generator) -> State:
+        draws, diagnostics = sample(size)
+        return {"draws": draws, **diagnostics}
+
+    found = dict(run.at("chains", size).shared(work))
+    return Chains(found.pop("draws"), cast(Diagnostics, found))
 
 
 def _try_reweighting(sums: FullSums, draws: Array, run: Run) -> None:

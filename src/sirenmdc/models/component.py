@@ -153,10 +153,19 @@ class Component:
     def parameters(cls) -> dict[str, Parameter]:
         """Every scalar hyperparameter by name, the elements and scales of vectors among them."""
         found: dict[str, Parameter] = {}
+        scalars, vectors = cls.scalars(), cls.vectors()
+        for name in (one.name for one in fields(cls)):
+            found |= vectors[name].parameters() if name in vectors else {name: scalars[name]}
+        return found
+
+    @classmethod
+    def scalars(cls) -> dict[str, Parameter]:
+        """The fields that are not vectors. Unlike those, they take no time to set up."""
+        found: dict[str, Parameter] = {}
         for one in fields(cls):
-            if one.name in cls.vectors():
-                found |= cls.vectors()[one.name].parameters()
-            elif description := one.metadata.get("is", PARAMETERS.get(one.name)):
+            if "vector" in one.metadata:
+                continue
+            if description := one.metadata.get("is", PARAMETERS.get(one.name)):
                 found[one.name] = description
             else:
                 raise ValueError(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sirenmdc.arrays import Array, Scalar, gauss_legendre, namespace
+from sirenmdc.arrays import Array, Scalar, apart, gauss_legendre, namespace
 from sirenmdc.models.component import Component
 
 _NODES, _WEIGHTS = gauss_legendre(48)
@@ -119,7 +119,8 @@ class SmoothedMass(Mass):
         root = xp.concatenate([xp.zeros(1), xp.sqrt(below / integrand)])
         position = xp.clip((mass_1 - low) / width, 1e-9, 1) * _CELLS
         cell = xp.minimum(position.astype(int), _CELLS - 1)
-        norm = (root[cell] + (position - cell) * (root[cell + 1] - root[cell])) ** 2
+        root, cell, fraction = map(apart, (root, cell, position - cell))
+        norm = apart(root[cell] + fraction * (root[cell + 1] - root[cell])) ** 2
         knee = low + width
         norm *= xp.exp(self.beta * xp.log(xp.minimum(mass_1, knee)))
         # Below the knee the rest of the norm is far smaller than this integral's rounding.

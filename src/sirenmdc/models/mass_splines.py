@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sirenmdc.arrays import Array, Scalar, namespace
+from sirenmdc.arrays import Array, Scalar, apart, namespace
 from sirenmdc.models.component import smooth_vector
 from sirenmdc.models.mass import Mass, SmoothedMass, log_spaced_integral
 from sirenmdc.models.splines import Spline, log_mass_knots, log_stretch_knots
@@ -43,7 +43,7 @@ class SplineMass(SmoothedMass):
         return Spline(knots, starts_flat=True)
 
     def mixture(self, mass: Array) -> Array:
-        log_mass = namespace(mass).log(mass)
+        log_mass = apart(namespace(mass).log(mass))
         log_mixture = self.spline()(self.mass_knot, log_mass) - self.alpha * log_mass
         return namespace(log_mixture).exp(log_mixture)
 
@@ -165,12 +165,12 @@ class _AtOneRedshift(SmoothedMass):
     model: EvolvingSpline
 
     def mixture(self, mass: Array) -> Array:
-        model, log_mass = self.model, namespace(mass).log(mass)
+        model, log_mass = self.model, apart(namespace(mass).log(mass))
         xp = namespace(mass, self.drift, *model)
         unshifted = log_mass - model.shift(self.drift, log_mass)
         shape = model.spline()(model.mass_knot, unshifted) - model.alpha * log_mass
-        log_cutoff = -xp.logaddexp(0.0, (unshifted - xp.log(model.m_high)) / _CUTOFF_WIDTH)
-        return xp.exp(shape + model.growth_spline()(self.growth, log_mass) + log_cutoff)
+        beyond = xp.minimum((unshifted - xp.log(model.m_high)) / _CUTOFF_WIDTH, 300)
+        return xp.exp(shape + model.growth_spline()(self.growth, log_mass)) / (1 + xp.exp(beyond))
 
     def _primary_norm(self) -> Scalar:
         return _windowed_area(self)

@@ -50,8 +50,8 @@ KNOWN_PARAMETERS = PARAMETERS | {
     name: parameter
     for part in BUILT_IN.values()
     for component in part.values()
-    for name, parameter in component.parameters().items()
-    if name not in PARAMETERS and not parameter.vector
+    for name, parameter in component.scalars().items()
+    if name not in PARAMETERS
 }
 """The scalars of the built-in models, for their symbols, units and valid ranges."""
 _ALWAYS_ALIKE = {"H0", "beta", "delta_m", "m_low", "m_high"}

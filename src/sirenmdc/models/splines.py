@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sirenmdc.arrays import Array, namespace
+from sirenmdc.arrays import Array, apart, namespace
 
 MAX_KNOTS = 200
 _FEW = 8
@@ -41,13 +41,13 @@ class Spline:
             return self.basis(x) @ values
         cell, offset = self._locate(x)
         polynomials = xp.asarray(self._polynomials) @ values
-        return _cubic(polynomials[cell], offset)
+        return apart(_cubic(apart(polynomials)[cell], offset))
 
     def basis(self, x: Array) -> Array:
         """The weight of each value in the spline at x, along a new last axis."""
         cell, offset = self._locate(x)
         polynomials = namespace(x).asarray(self._polynomials).swapaxes(1, 2)
-        return _cubic(polynomials[cell], offset[..., None])
+        return apart(_cubic(polynomials[cell], offset[..., None]))
 
     def covariance(self, length: float) -> Array:
         """The covariance of the values, for a smooth random function less its pinned value.
@@ -94,7 +94,7 @@ class Spline:
             cell = ((inside - self.knots[0]) / steps[0]).astype(int)
         else:
             cell = xp.searchsorted(knots, inside) - 1
-        cell = xp.clip(cell, 0, len(steps) - 1)
+        cell, inside = apart(xp.clip(cell, 0, len(steps) - 1)), apart(inside)
         return cell, inside - knots[cell]
 
 

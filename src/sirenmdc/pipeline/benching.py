@@ -4,30 +4,24 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
-from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from sirenmdc.arrays import Array, float64, repeat
+from sirenmdc.arrays import Array
 from sirenmdc.choices import Method
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.errors import UserError
-from sirenmdc.inference.diagnostics.record import Diagnostics
 from sirenmdc.io.catalogs import Draws, Injections
 from sirenmdc.io.events import EventsFile
 from sirenmdc.io.injections import read_injections
 from sirenmdc.pipeline.runtime.devices import peak_gb, share_machine
 from sirenmdc.randomness import generator
 
-if TYPE_CHECKING:
-    from sirenmdc.inference.likelihood.estimator import Estimator
-
-_TIMED_CALLS, _TIMED_GRADIENTS = 16, 64
+_TIMED_CALLS = 16
 _FEWEST_INJECTIONS = 50_000
-_MIXTURE_SAMPLES = 256
 
 
 class Subject(NamedTuple):
@@ -56,6 +50,7 @@ def measurements(
 def _measure(subject: Subject, settings: FitSettings, size: int) -> tuple:
     from sirenmdc.inference.checkpoints import Run
     from sirenmdc.inference.fit import METHODS, fit
+    from sirenmdc.inference.latent.timing import seconds_a_gradient
     from sirenmdc.inference.target import FitError
 
     share_machine()
@@ -70,12 +65,11 @@ def _measure(subject: Subject, settings: FitSettings, size: int) -> tuple:
     del injections
     run, call_s, fit_s = Run.start(settings.seed), np.nan, np.nan
     with suppress(FitError, np.linalg.LinAlgError):
-        diagnostics = Diagnostics()
         if points is None:
-            points, diagnostics, *_ = fit(full, settings, run).outcome
+            points = fit(full, settings, run).outcome.points
             fit_s = run.seconds
         if settings.method == Method.LATENT:
-            call_s = diagnostics.get("seconds_per_leapfrog") or _gradient_s(full, settings, points)
+            call_s = seconds_a_gradient(full, settings, points)
         else:
             full(points[:1])  # To compile.
             call_s = _seconds(lambda: full(points[:_TIMED_CALLS])) / _TIMED_CALLS
@@ -86,37 +80,3 @@ def _seconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
-
-
-@float64
-def _gradient_s(full: "Estimator", settings: FitSettings, points: Array) -> float:
-    """The seconds for one gradient of `latent`. A few samples of each event give its mixture."""
-    import jax
-
-    from sirenmdc.inference.checkpoints import Run
-    from sirenmdc.inference.latent.nuts.joint import Data
-    from sirenmdc.inference.latent.nuts.setup import build, injection_budget
-    from sirenmdc.inference.likelihood.samples import Blocks, Nodes
-    from sirenmdc.inference.prior import Prior
-    from sirenmdc.inference.samplers.nuts import KEEP_BARRIERS
-
-    def first_few(nodes: Nodes) -> Nodes:
-        count = min(_MIXTURE_SAMPLES, np.diff(nodes.offsets).min())
-        rows = (nodes.offsets[:-1, None] + np.arange(count)).ravel()
-        return nodes.take(rows, np.full(nodes.n_groups, count), nodes.log_scale)
-
-    full.events = Blocks.whole(Nodes.join(list(map(first_few, full.events))))
-    prior = Prior(settings.priors, settings.model)
-    cloud = prior.coordinates(points)[:, : len(prior.sampled)]
-    injections = full.injections.abridged(injection_budget(full.n_events, cloud.shape[1], 0))
-    model, *_, data = build(full, prior, cloud, injections, 0, Run.start(0))
-    size = cloud.shape[1] + 3 * len(data.is_real)
-    start = generator(settings.seed, "bench").standard_normal(size, np.float32)
-
-    # In one compiled loop, as NUTS takes them: a lone call would mostly allocate its memory.
-    @partial(jax.jit, compiler_options=KEEP_BARRIERS)
-    def descend(data: Data, vector: Array) -> Array:
-        return repeat(lambda _, x: x + 1e-9 * model.gradient(data, x)[1], _TIMED_GRADIENTS, vector)
-
-    descend(data, start).block_until_ready()
-    return _seconds(lambda: descend(data, start).block_until_ready()) / _TIMED_GRADIENTS

@@ -20,6 +20,8 @@ class Latent:
     estimator = MonteCarlo
 
     def attempt(self, attempt: Attempt, settings: FitSettings, run: Run) -> Outcome:
+        run = run.at(settings.method)
+
         def outcome(proposal: Proposal, run: Run) -> Outcome:
             size = settings.effective_samples
             result = reweight(proposal, attempt.exact, size, None, run.at("draws"))

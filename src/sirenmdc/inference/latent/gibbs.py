@@ -124,6 +124,8 @@ class Gibbs:
         given = GivenSets(prior, sets.likelihood, run, correction), redraw
         sample = sampler_among(draws, name, rough, run, is_patient=is_patient, given_latents=given)
         diagnostics = self._diagnostics.copy()
+        if name != Sampler.HMC:
+            diagnostics["divergent_fraction"] = 0.0  # These chains follow no trajectories.
         diagnostics["compressed_nodes"] = int(found["counts"].sum()) + sums.injections.size
         oversampling = Oversampling(1.2, 2.5 if name == Sampler.HMC else 3.5)
         everything = AllInjections(exact, approximate)
@@ -147,7 +149,7 @@ def _test_and_size(attempt: Attempt, source: Source, rng: np.random.Generator) -
     whole = np.hstack(parts)
     unevenness, variance, means = whole[0], whole[1], whole[2:]
 
-    counts = _set_sizes(variance, unevenness, 2**attempt.level)
+    counts = set_sizes(variance, unevenness, 2**attempt.level)
     per_found = means / thinned.on_the_cpu().found(tables, len(points))
     floor = _FLOOR * (np.median(per_found, axis=0) + 0.01 * per_found.mean(axis=0)) + 1e-200
     count = thinned.selection(points).n_expected
@@ -155,7 +157,7 @@ def _test_and_size(attempt: Attempt, source: Source, rng: np.random.Generator) -
     return test.shifts(totals, rng) | {"counts": counts, "floor": counts * floor}
 
 
-def _set_sizes(variance: Array, unevenness: Array, fineness: float) -> Array:
+def set_sizes(variance: Array, unevenness: Array, fineness: float) -> Array:
     """How many candidates each event gets, as a power of two.
 
     `variance` is that of one candidate's share of its event's integral, over the posterior. It is

@@ -13,7 +13,7 @@ derivatives on to the hyperparameters. A gradient therefore costs the same for a
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -21,6 +21,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from sirenmdc.arrays import Array, Scalar, float64, namespace
+from sirenmdc.io.programs import traced_once
 from sirenmdc.models.cosmology import Z_MAX
 from sirenmdc.models.mass import Mass
 from sirenmdc.models.population import Population
@@ -84,7 +85,7 @@ def build_tables(points: Array, grid: Grid) -> Tables:
 
     The last row is repeated to fill the batch, so that one compiled program serves any number.
     """
-    return _build(_filled(points, grid), *grid)
+    return Tables(*_run(_build, grid, _filled(points, grid)))
 
 
 @float64
@@ -94,7 +95,7 @@ def pull_back(points: Array, grid: Grid, first: Tables, second: Tables, factor: 
     Its derivatives with respect to the tables' whole batch are `first + factor * second`, with a
     factor for each point.
     """
-    gradient = _pull_back(_filled(points, grid), first, second, _filled(factor, grid), *grid)
+    gradient = _run(_pull_back, grid, _filled(points, grid), first, second, _filled(factor, grid))
     return np.asarray(gradient)[: len(points)]
 
 
@@ -102,17 +103,31 @@ def _filled(rows: Array, grid: Grid) -> Array:
     return rows[np.minimum(np.arange(grid.batch), len(rows) - 1)]
 
 
-@partial(jax.jit, static_argnums=range(3, 8))
-def _build(points: Array, *grid: Any) -> Tables:
-    tables = jax.vmap(partial(_tabulate, Grid(*grid)))(points)
-    return Tables(*(field.astype(jnp.float32) for field in tables))._replace(unit=tables.unit)
+def _run(function: Callable, grid: Grid, *arguments: Any) -> Any:
+    """The grid's ends are arguments of the program, so that one serves every catalogue."""
+    shape, ends = grid._replace(low=0, high=0), np.array(grid[:2])
+    return traced_once(function, (shape,), ends, *arguments, is_kept=_is_ours(grid.model))
 
 
-@partial(jax.jit, static_argnums=range(6, 11))
-def _pull_back(points: Array, first: Tables, second: Tables, factors: Array, *grid: Any) -> Array:
+@cache
+def _is_ours(model: Model) -> bool:
+    """What a user's own model imports can change unseen, so its traces are never kept."""
+    return model.is_built_in
+
+
+def _build(shape: Grid, ends: Array, points: Array) -> tuple[Array, ...]:
+    *tables, unit = jax.vmap(partial(_tabulate, Grid(*ends, *shape[2:])))(points)
+    return *(field.astype(jnp.float32) for field in tables), unit
+
+
+def _pull_back(
+    shape: Grid, ends: Array, points: Array, first: Tables, second: Tables, factors: Array
+) -> Array:
+    grid = Grid(*ends, *shape[2:])
+
     def of_point(point: Array, first: Tables, second: Tables, factor: Scalar) -> Array:
         derivatives = jax.tree.map(lambda one, other: one + factor * other, first, second)
-        return jax.vjp(partial(_tabulate, Grid(*grid)), point)[1](derivatives)[0]
+        return jax.vjp(partial(_tabulate, grid), point)[1](derivatives)[0]
 
     return jax.vmap(of_point)(points, first, second, factors)
 

@@ -14,15 +14,13 @@ import numpy as np
 from blackjax.mcmc import metrics, nuts
 from blackjax.mcmc.integrators import IntegratorState
 
-from sirenmdc.arrays import Array, Scalar, float64
+from sirenmdc.arrays import KEEP_BARRIERS, Array, Scalar, float64
 from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.samplers.markov import Hamiltonian, r_hat
 from sirenmdc.inference.target import TooRoughError
 from sirenmdc.threads import spread
 
 N_CHAINS = 4
-KEEP_BARRIERS = {"xla_disable_hlo_passes": "cse_barrier_expander"}
-"""Compiler options, without which XLA's CPU compiler fuses loops across `optimization_barrier`."""
 _ACCEPTANCE = 0.8
 _WARM_UP_BLOCKS = 10
 _MAX_DEPTH = 6

@@ -45,7 +45,7 @@ def fit_files(
 
     Checkpoints lie beside the output, and go once the block that writes it has ended. So do the
     draws so far, which stay if the fit fails or is stopped. Fits that have one folder of `searches`
-    find their posterior once among them.
+    do the steps that they have in common once among them.
     """
     files = {"events": events_file, "injections": injections_file}
     inputs = dict(zip(files, spread(sha256, map(existing, files.values())), strict=True))
@@ -54,7 +54,7 @@ def fit_files(
     of_search = [plain.get(name) for name in ("priors", "seed", "model", "lensing")]
     # What a user's own model imports can change unseen.
     is_shared = settings.model.is_built_in
-    common = searches / f"{_key(inputs, of_search)}.h5" if searches and is_shared else None
+    common = searches / _key(inputs, of_search) if searches and is_shared else None
     checkpoints = output.with_name(f".{output.name}.checkpoints")
     label = "-".join(filter(None, [settings.method, variant]))
     unfinished = output.with_suffix(".partial.h5")

@@ -22,13 +22,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import optimization_barrier, stop_gradient
 
-from sirenmdc.arrays import Array, affine, float64, namespace
+from sirenmdc.arrays import KEEP_BARRIERS, Array, affine, float64, namespace
 from sirenmdc.inference.kernels.sharding import deal
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures, monomials
 from sirenmdc.inference.latent.nuts.smooth import Knots, Smoothing, SmoothRate
 from sirenmdc.inference.likelihood.tables import Grid
 from sirenmdc.inference.prior import Prior
-from sirenmdc.inference.samplers.nuts import KEEP_BARRIERS, Density
+from sirenmdc.inference.samplers.nuts import Density
 from sirenmdc.inference.samplers.transport import Transport, products
 
 ROUND_LENGTH = 512
