@@ -8,7 +8,7 @@ from sirenmdc.inference import fit as fitting
 from sirenmdc.inference import pilot
 from sirenmdc.inference.checkpoints import Run
 from sirenmdc.inference.latent import catalogue, gibbs
-from sirenmdc.inference.latent.candidates import Candidates, Source
+from sirenmdc.inference.latent.candidates import Candidates, Source, past_the_samples
 from sirenmdc.inference.latent.counts import AllInjections, CompressedInjections, CorrectedCount
 from sirenmdc.inference.latent.mixtures import Frames, fit_mixtures
 from sirenmdc.inference.likelihood.compression import compress, shifts_of, tables_of
@@ -57,6 +57,7 @@ def test_mixtures_take_any_prior_any_number_of_samples_and_several_modes():
 def drawn_from(reference):
     """The reference catalogue's sums, the source of its candidates, and its mixtures."""
     full = MonteCarlo.of(*reference)
+    full = full.on_grid(past_the_samples(full.grid, full.grid))
     shifts = shifts_of(tables_of(row(PAPER_LIKE), full.grid))
     frames, mixtures = catalogue.mixtures_of(full, shifts, 0, Run.start(0))
     return full, Source.of(frames, mixtures, shifts, full.grid, np.random.default_rng(0)), mixtures
@@ -70,10 +71,10 @@ def sums_over(nodes, full):
 
 def test_candidates_have_the_moments_of_their_mixtures(drawn_from):
     (full, source, mixtures), rng = drawn_from, np.random.default_rng(0)
-    candidates = Candidates(source, np.full(full.n_events, 2048), 1)
+    candidates = Candidates(source, np.full(full.n_events, 2**14), 1)
     ours = np.reshape(candidates.nodes(candidates.pick(rng)).coordinates, (3, full.n_events, -1))
     frames = Frames(*(field[..., None] for field in source.frames))
-    plain = np.array(frames.place(mixtures.draw(2048, rng))[:3])
+    plain = np.array(frames.place(mixtures.draw(2**14, rng))[:3])
     assert np.all(abs(ours.mean(axis=2) - plain.mean(axis=2)) < 0.03 * plain.std(axis=2))
     assert ours.std(axis=2) == pytest.approx(plain.std(axis=2), rel=0.03)
 

@@ -16,7 +16,7 @@ from scipy.special import ndtri
 from sirenmdc.arrays import Array
 from sirenmdc.inference.kernels.thinning import Shifts
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures
-from sirenmdc.inference.likelihood.samples import Nodes
+from sirenmdc.inference.likelihood.samples import Coordinates, Nodes
 from sirenmdc.inference.likelihood.tables import Grid
 from sirenmdc.randomness import sobol
 from sirenmdc.threads import spread
@@ -24,6 +24,8 @@ from sirenmdc.threads import spread
 SEQUENCE_LENGTH = 2**18
 _NODES_AT_ONCE = 2**16
 _NUDGE = 1e-3
+_DISTANCE_MARGIN = 0.5
+"""In ln dL."""
 
 
 class Components(NamedTuple):
@@ -87,8 +89,10 @@ class Candidates:
     def nodes(self, blocks: Array, out: Nodes | None = None) -> Nodes:
         """The candidates in these blocks, with one chain's after another's. `out` is reused."""
         if out is None:
-            columns = np.empty((4, self._n_chains * self._offsets[-1]), np.float32)
-            out = Nodes(*columns, self._offsets, -self._log_centre - np.log(self._counts))
+            *logs, weight = np.empty((4, self._n_chains * self._offsets[-1]), np.float32)
+            out = Nodes(
+                *Coordinates(*logs), weight, self._offsets, -self._log_centre - np.log(self._counts)
+            )
         tasks = [(chain, *part) for chain in range(self._n_chains) for part in self._parts]
         spread(lambda task: self._fill(out, blocks, *task), tasks)
         return out
@@ -108,9 +112,14 @@ class Candidates:
 
         columns = [column.reshape(self._n_chains, -1)[chain, rows] for column in out[:4]]
         columns[0][:], columns[1][:] = masses
-        # Past the tables' ends there is no sample and no injection, and the rate is taken as zero.
+        # The tables end well past every sample and injection. Beyond, the rate is taken as zero.
         np.clip(log_distance, source.grid.low, source.grid.high, out=columns[2])
         np.multiply(np.exp(log_centre - log_prior), columns[2] == log_distance, out=columns[3])
+
+
+def past_the_samples(grid: Grid, full: Grid) -> Grid:
+    """A grid whose distances reach past those of the full sums, as the mixtures' tails do."""
+    return grid._replace(low=full.low - _DISTANCE_MARGIN, high=full.high + _DISTANCE_MARGIN)
 
 
 def _turned(frames: Frames, mean: Array, root: Array, shifts: Shifts) -> Array:
@@ -122,7 +131,9 @@ def _turned(frames: Frames, mean: Array, root: Array, shifts: Shifts) -> Array:
     each_event = Frames(*(field[..., None, None] for field in frames))
     *masses, log_distance, _ = each_event.unfold(*np.moveaxis(nudged, 2, 0))
     knots = shifts.start + np.arange(len(shifts.values)) / shifts.scale
-    source = np.stack(masses, axis=-1) - np.interp(log_distance, knots, shifts.values)[..., None]
+    source: Array = np.stack(masses, axis=-1) - np.expand_dims(
+        np.interp(log_distance, knots, shifts.values), -1
+    )
     return root @ np.linalg.qr(source[..., 1:, :] - source[..., :1, :], "complete").Q
 
 

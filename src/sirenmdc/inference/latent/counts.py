@@ -41,13 +41,13 @@ class CorrectedCount:
         exact, draws, coarse = attempt.exact, attempt.draws, attempt.compressed.likelihood
         assert isinstance(coarse, Compressed)
         fine = Compressed(exact.likelihood, coarse.thinned_events, injections, coarse.grid)
-        self._exact, self._fine, self._coarse = exact, fine, coarse
+        self._exact, self._fine, self._coarse = exact, fine.on_grid(coarse.grid), coarse
         centre = draws.mean(axis=0)
 
         def fitted(rng: np.random.Generator) -> State:
             position = rng.choice(draws, draws.shape[1] + _SPARE_POINTS, replace=False)
             points = exact.prior.points(position)
-            full, few = exact.likelihood.selection(points), fine.selection(points)
+            full, few = exact.likelihood.selection(points), self._fine.selection(points)
             missed = np.log(full.n_expected / few.n_expected)
             design = np.column_stack([np.ones(len(position)), position - centre])
             return {

@@ -16,7 +16,7 @@ No step needs a gradient in x_i, so the mass function keeps its sharp edges, and
 between the modes of its posterior as easily as within one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -26,7 +26,7 @@ from sirenmdc.choices import Sampler
 from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.choosing import sampler_among
 from sirenmdc.inference.kernels.cpu import CpuKernel
-from sirenmdc.inference.latent.candidates import Candidates, Source
+from sirenmdc.inference.latent.candidates import Candidates, Source, past_the_samples
 from sirenmdc.inference.latent.catalogue import mixtures_of
 from sirenmdc.inference.latent.counts import AllInjections, CompressedInjections, CorrectedCount
 from sirenmdc.inference.latent.score_test import ScoreTest, passed
@@ -73,7 +73,8 @@ class Sets:
 
     def redraw(self, state: State, points: Array, rng: np.random.Generator) -> State:
         """Offer every event of every chain a fresh set, at the chains' hyperparameters."""
-        if not np.array_equal(blocks := state.get("blocks", self._blocks), self._blocks):
+        blocks: Array = state.get("blocks", self._blocks)
+        if not np.array_equal(blocks, self._blocks):
             self._candidates.nodes(blocks, self._held)  # The fit has been resumed.
         offers = self._candidates.pick(rng)
         self._candidates.nodes(offers, self._offered)
@@ -91,8 +92,10 @@ class Gibbs:
     """What the chains need: the mixtures, which have passed their test, and the count."""
 
     def __init__(self, attempt: Attempt, run: Run, *, compressed: bool) -> None:
-        exact, rough, draws, _, level = self._attempt = attempt
-        full, thinned = exact.likelihood, rough.likelihood
+        exact, rough, draws, _, level = attempt
+        full = exact.likelihood
+        thinned = rough.likelihood.on_grid(past_the_samples(rough.likelihood.grid, full.grid))
+        self._attempt = attempt = attempt._replace(compressed=replace(rough, likelihood=thinned))
         assert isinstance(thinned, Compressed)
         shifts = shifts_of(tables_of(exact.prior.points(draws[:BATCH]), thinned.grid))
         frames, mixtures = mixtures_of(full, shifts, level, run.at("mixtures"))

@@ -116,14 +116,14 @@ def _is_ours(model: Model) -> bool:
 
 
 def _build(shape: Grid, ends: Array, points: Array) -> tuple[Array, ...]:
-    *tables, unit = jax.vmap(partial(_tabulate, Grid(*ends, *shape[2:])))(points)
+    *tables, unit = jax.vmap(partial(_tabulate, shape._replace(low=ends[0], high=ends[1])))(points)
     return *(field.astype(jnp.float32) for field in tables), unit
 
 
 def _pull_back(
     shape: Grid, ends: Array, points: Array, first: Tables, second: Tables, factors: Array
 ) -> Array:
-    grid = Grid(*ends, *shape[2:])
+    grid = shape._replace(low=ends[0], high=ends[1])
 
     def of_point(point: Array, first: Tables, second: Tables, factor: Scalar) -> Array:
         derivatives = jax.tree.map(lambda one, other: one + factor * other, first, second)
