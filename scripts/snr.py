@@ -10,4 +10,6 @@ with job(snakemake, heavy=True) as config:
     with discreet():
         vault = Vault(Layout(Path()).secret)
         shard = int(snakemake.wildcards.shard), snakemake.params.n_shards
-        compute_snr(config, vault, Path(snakemake.input[0]), *shard, Path(snakemake.output[0]))
+        compute_snr(
+            config, vault, Path(snakemake.input.population), *shard, Path(snakemake.output[0])
+        )

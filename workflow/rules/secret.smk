@@ -36,6 +36,8 @@ rule population:
 rule snr:
     input:
         **made_from(population="secret/population.enc"),
+        # In a small challenge it is quicker to wait for the waveform that `detector` compiles.
+        compiled=[ancient("detector/response.h5")] if IS_SMALL else [],
     output:
         "secret/snr-{shard}.enc",
     params:

@@ -19,8 +19,9 @@ with one_line_errors():
 config.clear()
 config.update(settings.model_dump(mode="json"))
 
+IS_SMALL = settings.observing_time_yr < 0.2
 # Small fits spend their time in Python, and do better side by side with a core each.
-FIT_THREADS = 1 if settings.observing_time_yr < 0.2 else 16
+FIT_THREADS = 1 if IS_SMALL else 16
 NEEDS = Needs(settings, Path())
 
 
