@@ -101,6 +101,37 @@ def test_programs_are_saved_but_never_by_a_secret_stage(cache):
     assert python(PROGRAMS) == said
 
 
+TRACES = """
+import numpy as np
+from sirenmdc.blinding.vault import discreet
+from sirenmdc.io.programs import traced_once
+from sirenmdc.pipeline.runtime.devices import share_machine
+
+share_machine(1)
+
+def scaled(factor, x):
+    print("traced")
+    return factor * x
+
+for factor in 2, 3:
+    print(traced_once(scaled, (factor,), np.float32(5)))
+print(traced_once(scaled, (4,), np.float32(5), is_kept=False))
+with discreet():
+    print(traced_once(scaled, (7,), np.float32(5)))
+"""
+
+
+@pytest.mark.slow
+def test_traces_are_reused_unless_damaged_and_a_secret_stage_saves_none(cache):
+    fresh = "traced 10.0 traced 15.0 traced 20.0 traced 35.0"
+    assert " ".join(python(TRACES).split()) == fresh
+    assert " ".join(python(TRACES).split()) == "10.0 15.0 traced 20.0 traced 35.0"
+    for path in (saved := list((cache / caches.PROGRAMS).glob("*-trace"))):
+        os.truncate(path, 200)
+    assert len(saved) == 2
+    assert " ".join(python(TRACES).split()) == fresh
+
+
 def test_nor_by_a_secret_stage_that_loads_jax_late_into_the_users_own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

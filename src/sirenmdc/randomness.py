@@ -8,6 +8,8 @@ from sirenmdc.arrays import Array
 
 Seed = int | bytes
 """The public `seed`, or the secret one."""
+GOLDEN = (5**0.5 - 1) / 2
+"""Its multiples, modulo 1, fill the unit interval evenly."""
 
 
 def _key(seed: Seed, *purpose: str | int) -> int:

@@ -53,9 +53,7 @@ def run_pilot(full: Estimator, prior: Prior, run: Run) -> Pilot:
     return Pilot(found["draws"], bool(found["suits_hmc"]))
 
 
-def landmarks(
-    draws: Array, box: Box, rng: np.random.Generator, count: int, widening: float = _WIDENING
-) -> Array:
+def landmarks(draws: Array, box: Box, rng: np.random.Generator, count: int) -> Array:
     """The positions to compress around: some draws moved outwards, and the outermost ones.
 
     Up to half are the ends along the coordinates with the longest tails, which would be rough.
@@ -66,7 +64,7 @@ def landmarks(
     axes = np.argsort(-reach)[: count // 4]
     ends = np.unique([probit[:, axes].argmin(axis=0), probit[:, axes].argmax(axis=0)])
     others = probit[rng.choice(len(probit), count - len(ends))]
-    return box.position(np.vstack([probit[ends], centre + widening * (others - centre)]))
+    return box.position(np.vstack([probit[ends], centre + _WIDENING * (others - centre)]))
 
 
 def _pilot(full: Estimator, prior: Prior, run: Run) -> State:

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.diagnostics.weighing import evenly_thinned, shares
+from sirenmdc.inference.diagnostics.weighing import shares
 from sirenmdc.inference.likelihood.samples import Blocks, Nodes
 from sirenmdc.inference.target import FitError
 from sirenmdc.models.cosmology import Cosmology
@@ -52,7 +52,7 @@ def check_coverage(
 ) -> None:
     """Raise `FitError` unless the injections cover the events, whose samples may be thinned."""
     most = max(32, _MOST_NODES // len(names))
-    nodes = Nodes.join([evenly_thinned(block, most) for block in events])
+    nodes = Nodes.join([block.abridged(most) for block in events])
     step = -(-injections.size // _MOST_INJECTIONS)
     sampled, found = (
         np.array(nodes.coordinates),
@@ -67,7 +67,7 @@ def check_coverage(
     if not len(exposed):
         return
     rows = np.repeat(np.isin(np.arange(nodes.n_groups), exposed), np.diff(nodes.offsets))
-    nodes = evenly_thinned(nodes, most, exposed)
+    nodes = nodes.subset(exposed)
     draws = points[np.linspace(0, len(points) - 1, _DRAWS).astype(int)]
     populations = [Population.of(point, model) for point in draws]
     share = np.mean([shares(nodes, one) for one in populations], axis=0)
@@ -97,7 +97,7 @@ def _chance(
     Where each injection stands for r events, k events fall between two of them with the
     probability (r / (1 + r))^k. r is taken from the weightiest of those nearest to the gap.
     """
-    found = evenly_thinned(injections, _MOST_WEIGHED_INJECTIONS)
+    found = injections.abridged(_MOST_WEIGHED_INJECTIONS)
     share = np.mean([shares(found, one) for one in populations], axis=0)
     inside = np.flatnonzero(uncovered)
     inside = inside[:: 1 + len(inside) // 2000]

@@ -12,7 +12,7 @@ from sirenmdc.arrays import Array
 from sirenmdc.inference.diagnostics.record import Diagnostics
 from sirenmdc.inference.likelihood.compression import Compressed
 from sirenmdc.inference.likelihood.samples import Nodes
-from sirenmdc.inference.likelihood.tables import BATCH, build_tables
+from sirenmdc.inference.likelihood.tables import batches_of_tables
 from sirenmdc.inference.prior import Prior
 
 _FEWEST_PROBES, _PROBES_A_PARAMETER = 64, 4
@@ -86,11 +86,8 @@ def injection_errors(compressed: Compressed, points: Array, rng: np.random.Gener
 def _sums(compressed: Compressed, nodes: Nodes, points: Array) -> Array:
     """The sum of weight * rate over each group, as (point, group)."""
     kernel, parts = compressed.kernel_of(nodes), []
-    for start in range(0, len(points), BATCH):
-        batch = points[start : start + BATCH]
-        tables = build_tables(batch, compressed.grid)
-        unit = np.asarray(tables.unit)[: len(batch), None]
-        parts.append(unit * kernel.events(tables, len(batch)).total)
+    for tables, count in batches_of_tables(points, compressed.grid):
+        parts.append(np.asarray(tables.unit)[:count, None] * kernel.events(tables, count).total)
     return np.concatenate(parts)
 
 

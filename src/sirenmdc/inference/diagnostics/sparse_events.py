@@ -3,7 +3,7 @@
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.inference.diagnostics.weighing import evenly_thinned, shares
+from sirenmdc.inference.diagnostics.weighing import shares
 from sirenmdc.inference.likelihood.samples import Blocks, Nodes
 from sirenmdc.models.population import Population
 from sirenmdc.models.registry import Model
@@ -31,11 +31,11 @@ def sparse_events(
     found: dict[int, float] = {}
     first = 0
     for nodes in events:
-        few = evenly_thinned(nodes, max(_SCREENED_SAMPLES, 50_000 // nodes.n_groups))
+        few = nodes.abridged(max(_SCREENED_SAMPLES, 50_000 // nodes.n_groups))
         # The number among a few is never below one, so only the excess scales with the samples.
         excess = (_fewest(few, populations) - 1) * np.diff(nodes.offsets) / np.diff(few.offsets)
-        suspects = np.argsort(excess)[:_SUSPECTS_IN_A_BLOCK]
-        exact = _fewest(evenly_thinned(nodes, nodes.size, suspects), populations)
+        suspects = np.sort(np.argsort(excess)[:_SUSPECTS_IN_A_BLOCK])
+        exact = _fewest(nodes.subset(suspects), populations)
         found |= {int(first + i): n for i, n in zip(suspects, exact, strict=True) if n <= limit}
         first += nodes.n_groups
     return dict(sorted(found.items(), key=lambda item: item[1]))

@@ -51,15 +51,3 @@ def resampled_rows(nodes: Nodes, share: Array, count: int, rng: np.random.Genera
         wanted = total[first] + (total[stop] - total[first]) * levels[groups]
         picked[groups] = start + np.clip(np.searchsorted(total, wanted) - 1, first, stop - 1)
     return picked
-
-
-def evenly_thinned(nodes: Nodes, most: int, events: Array | None = None) -> Nodes:
-    """Return at most so many nodes, evenly spaced, of each event or of each of those given."""
-    events = np.arange(nodes.n_groups) if events is None else events
-    sizes = np.diff(nodes.offsets)[events]
-    counts = np.minimum(sizes, most)
-    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    rows = nodes.offsets[events].repeat(counts) + within * sizes.repeat(counts) // counts.repeat(
-        counts
-    )
-    return nodes.take(rows, counts, nodes.log_scale[events])

@@ -17,7 +17,7 @@ from sirenmdc.inference.kernels.thinning import Shifts, pick_systematically
 from sirenmdc.inference.likelihood.estimator import Estimator, effective_injections
 from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.inference.likelihood.samples import Blocks, Nodes
-from sirenmdc.inference.likelihood.tables import BATCH, SHIFT, Axes, Grid, Tables, build_tables
+from sirenmdc.inference.likelihood.tables import SHIFT, Axes, Grid, Tables, batches_of_tables
 from sirenmdc.models.registry import Model
 from sirenmdc.threads import over_range
 
@@ -59,11 +59,9 @@ class Compressed(MonteCarlo):
     def n_eff_injections(self, points: Array) -> Array:
         """An estimate of Eq. 16 for the whole campaign, where `selection` has it for these few."""
         parts = []
-        for start in range(0, len(points), BATCH):
-            batch = points[start : start + BATCH]
-            tables = build_tables(batch, self.grid)
-            found = self._injection_kernel.injections(tables, len(batch)).total[:, 0]
-            squares = self._as_noisy.injections(tables, len(batch)).square[:, 0]
+        for tables, count in batches_of_tables(points, self.grid):
+            found = self.found(tables, count)[:, 0]
+            squares = self._as_noisy.injections(tables, count).square[:, 0]
             parts.append(effective_injections(found, squares, self.total_generated))
         return np.concatenate(parts)
 
@@ -136,8 +134,7 @@ def with_wider_steps(points: Array, model: Model) -> Array:
 
 def tables_of(points: Array, grid: Grid) -> Tables:
     """The tables of any number of points, on the host."""
-    batches = np.resize(points, (-(-len(points) // BATCH), BATCH, points.shape[1]))
-    fields = zip(*(build_tables(batch, grid) for batch in batches), strict=True)
+    fields = zip(*(tables for tables, _ in batches_of_tables(points, grid)), strict=True)
     return Tables(*(np.concatenate(parts)[: len(points)] for parts in fields))
 
 

@@ -21,7 +21,14 @@ from sirenmdc.inference.kernels.cpu import CpuKernel
 from sirenmdc.inference.kernels.gpu import GpuKernel
 from sirenmdc.inference.likelihood.lensing import Lens
 from sirenmdc.inference.likelihood.samples import BLOCK, BYTES_A_SAMPLE, Blocks, Nodes, held_samples
-from sirenmdc.inference.likelihood.tables import BATCH, Grid, Tables, build_tables, pull_back
+from sirenmdc.inference.likelihood.tables import (
+    BATCH,
+    Grid,
+    Tables,
+    batches_of_tables,
+    build_tables,
+    pull_back,
+)
 from sirenmdc.io.catalogs import Events, Injections, observing_time
 from sirenmdc.io.events import EventsFile
 from sirenmdc.models.cosmology import Cosmology
@@ -141,10 +148,8 @@ class Estimator(ABC):
 
     def selection(self, points: Array) -> Estimate:
         """The estimate without the events' terms. Lensed nodes must be `at_true_distances`."""
-        return Estimate.join(
-            self._selection(build_tables(some, self.grid), len(some))[0]
-            for some in _split(points, self.grid.batch)
-        )
+        batches = batches_of_tables(points, self.grid)
+        return Estimate.join(self._selection(tables, count)[0] for tables, count in batches)
 
     def one_at_a_time(self) -> Self:
         """The same likelihood, for a caller who has one point and would waste a batch's tables."""

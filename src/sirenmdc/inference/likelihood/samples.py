@@ -16,12 +16,12 @@ from sirenmdc.arrays import Array
 from sirenmdc.choices import Method
 from sirenmdc.io.catalogs import Draws, Events, Injections
 from sirenmdc.io.events import EventsFile
+from sirenmdc.randomness import GOLDEN
 from sirenmdc.threads import spread
 
 BLOCK = 2**24
 """The samples in a block. It is fixed, so that results do not depend on how many are held."""
 BYTES_A_SAMPLE = 16
-_GOLDEN = (5**0.5 - 1) / 2
 
 T = TypeVar("T")
 
@@ -121,7 +121,7 @@ class Nodes(NamedTuple):
         group = np.repeat(np.arange(self.n_groups), kept)
         rank = np.arange(len(group)) - (np.cumsum(kept) - kept)[group]
         # A fixed stride could fall in step with a Sobol sequence, or with an ensemble's walkers.
-        place = (rank + rank * _GOLDEN % 1) * (counts / kept)[group]
+        place = (rank + rank * GOLDEN % 1) * (counts / kept)[group]
         rows = self.offsets[group] + np.minimum(place.astype(int), counts[group] - 1)
         return self.take(rows, kept, self.log_scale + np.log(counts / kept))
 

@@ -12,7 +12,7 @@ A kernel differentiates its sums with respect to the tables' values, and `pull_b
 derivatives on to the hyperparameters. A gradient therefore costs the same for any number of them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -86,6 +86,13 @@ def build_tables(points: Array, grid: Grid) -> Tables:
     The last row is repeated to fill the batch, so that one compiled program serves any number.
     """
     return Tables(*_run(_build, grid, _filled(points, grid)))
+
+
+def batches_of_tables(points: Array, grid: Grid) -> Iterator[tuple[Tables, int]]:
+    """The tables of any number of rows, a batch at a time, and the number of rows in each."""
+    for start in range(0, len(points), grid.batch):
+        batch = points[start : start + grid.batch]
+        yield build_tables(batch, grid), len(batch)
 
 
 @float64

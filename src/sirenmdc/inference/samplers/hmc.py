@@ -21,6 +21,7 @@ from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.likelihood.callback import as_jax_function, spare_device
 from sirenmdc.inference.likelihood.tables import BATCH
 from sirenmdc.inference.samplers.markov import Hamiltonian
+from sirenmdc.randomness import GOLDEN
 
 WithGradient = Callable[[Array], tuple[Array, Array]]
 N_CHAINS = BATCH
@@ -33,7 +34,6 @@ _SLOWEST_CORRELATION = 0.55
 _JUMPS = 2
 _PRIOR_DRAWS = 5
 """The last mass matrix counts for so many draws in the next."""
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 class Chart(Protocol):
@@ -197,7 +197,7 @@ class Hmc(Hamiltonian):
                 state = self.redraw(state, self._box.position(probit), rng)
             if self.redraw or index == 0:
                 chains = self._at(probit, root)
-            length = state["turn"] * (0.4 + 1.2 * ((phase + index * _GOLDEN) % 1))
+            length = state["turn"] * (0.4 + 1.2 * ((phase + index * GOLDEN) % 1))
             n_steps = int(np.clip(length / step + rng.random(), 1, self.max_leapfrogs))
             steps = step * rng.uniform(0.6, 1.3, N_CHAINS)
             chains, acceptance, is_divergent = self._transition(chains, root, steps, n_steps, rng)
