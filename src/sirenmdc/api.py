@@ -1,4 +1,4 @@
-"""The documented Python interface: likelihoods for notebooks, and the bases of users' models."""
+"""The documented Python interface: likelihoods, forecasts, and the bases of users' models."""
 
 from sirenmdc.arrays import namespace
 from sirenmdc.errors import UserError
@@ -12,6 +12,7 @@ from sirenmdc.models.propagation import Propagation
 from sirenmdc.models.rate import Madau, Rate
 from sirenmdc.models.registry import Model
 from sirenmdc.models.splines import Spline
+from sirenmdc.pipeline.forecasting import forecast
 from sirenmdc.pipeline.likelihood import Likelihood
 from sirenmdc.report.results import Posterior
 
@@ -31,6 +32,7 @@ __all__ = [
     "SmoothedMass",
     "Spline",
     "UserError",
+    "forecast",
     "namespace",
     "parameter",
     "smooth_vector",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sirenmdc.cli import analysis, bench, challenge, exchange, proof, sources
+from sirenmdc.cli import analysis, bench, challenge, exchange, forecast, proof, sources
 from sirenmdc.errors import UserError, one_line_errors
 
 app = typer.Typer(
@@ -29,6 +29,7 @@ for command in (
     sources.fisher,
     proof.audit,
     proof.calibrate,
+    forecast.forecast,
     bench.bench,
 ):
     app.command(command.__name__.rstrip("_"))(command)

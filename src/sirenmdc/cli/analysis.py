@@ -47,7 +47,7 @@ def loglike(
     """Evaluate the likelihood on every sample and injection, at each of the points."""
     import numpy as np
 
-    from sirenmdc.config.loading import load_or_default
+    from sirenmdc.config.loading import load
     from sirenmdc.io.consistency import check_pair
     from sirenmdc.io.events import EventsFile
     from sirenmdc.io.injections import read_injections
@@ -58,7 +58,7 @@ def loglike(
             "latent samples its event integrals and never evaluates them; use mc or kde"
         )
     check_output(out, events, injections, points)
-    settings = load_or_default(config)
+    settings = load(config)
     model = settings.of_fit(method).model
     table = Table(points, model.names)
     for name, values in table.numbers.items():
@@ -92,11 +92,11 @@ def fit(
     variant: Annotated[str | None, Option(metavar="NAME", help="One of the config's.")] = None,
 ) -> None:
     """Sample the hyperparameters, and print the results. Run it again to resume."""
-    from sirenmdc.config.loading import load_or_default
+    from sirenmdc.config.loading import load
     from sirenmdc.io import hdf5
 
     check_output(out, events, injections, *filter(None, [config]))
-    loaded = load_or_default(config)
+    loaded = load(config)
     settings = loaded.of_fit(method.value, variant)
     settings = settings.with_sampler(sampler.value if sampler else settings.sampler)
     hdf5.check(events, "events")

@@ -30,7 +30,7 @@ def bench(
     import numpy as np
 
     from sirenmdc.blinding.challenge import Layout
-    from sirenmdc.config.loading import load_or_default
+    from sirenmdc.config.loading import load
     from sirenmdc.io.bench import FILE_NAME, Bench
     from sirenmdc.io.consistency import check_pair
     from sirenmdc.io.events import EventsFile
@@ -38,7 +38,7 @@ def bench(
     from sirenmdc.io.posterior import Posterior
     from sirenmdc.pipeline.benching import Subject, measurements
 
-    settings = load_or_default(config)
+    settings = load(config)
     injections = existing(Layout(folder).injections)
     counts = {len(EventsFile(path)): path for path in Layout(folder).catalogs()}
     most = max(counts, default=0)

@@ -57,10 +57,10 @@ def fisher(
 
 
 def _engine(backend: Backend | None, config_file: Path | None) -> tuple["Engine", dict[str, Any]]:
-    from sirenmdc.config.loading import load_or_default
+    from sirenmdc.config.loading import load
     from sirenmdc.detector.backends import Engine
 
-    config = load_or_default(config_file)
+    config = load(config_file)
     name = backend.value if backend else config.snr.backend
     settings = {"network": config.response()["network"], "snr.backend": name}
     return Engine.of(name, config.detectors), settings

@@ -15,18 +15,17 @@ from sirenmdc.errors import UserError
 from sirenmdc.io.documents import parse_yaml, read_yaml
 
 
-def load(path: Path, overrides: Sequence[str] = ()) -> Config:
-    """Paths count from the file's folder; a custodian's in KEY=VALUE overrides, from here."""
-    settings = read_yaml(path)
+def load(path: Path | None, overrides: Sequence[str] = ()) -> Config:
+    """Paths count from the file's folder; a custodian's in KEY=VALUE overrides, from here.
+
+    Without a file, the settings are the defaults.
+    """
+    settings = read_yaml(path) if path else {}
     if not isinstance(settings, dict):
         raise UserError(f"{path} holds no settings; start from `sirenmdc init`")
     for override in overrides:
         _apply(settings, override)
-    return validate(settings, path.parent)
-
-
-def load_or_default(path: Path | None) -> Config:
-    return load(path) if path else Config()
+    return validate(settings, path.parent if path else Path())
 
 
 def validate(settings: Mapping[str, Any], base: Path) -> Config:

@@ -21,6 +21,7 @@ from sirenmdc.models.parameters import Bounds
 from sirenmdc.models.registry import Model
 
 MAX_SOURCES = 5_000_000
+MAX_YEARS, LOWEST_SNR = 30, 8
 UNRECORDED_DEFAULTS = {"duty_cycle": 1, "lensing": False}
 """`Config.generation` leaves these settings out where they have no effect."""
 
@@ -56,12 +57,12 @@ class Calibration(Section):
 
 
 class Config(Section):
-    observing_time_yr: float = Field(default=1.0, gt=0, le=30)
+    observing_time_yr: float = Field(default=1.0, gt=0, le=MAX_YEARS)
     network: NetworkSetting = "et-2l"
     duty_cycle: DutyCycle = 1.0
     lensing: bool = False
     lensing_scale: float = Field(default=1.0, gt=0, le=MAX_LENSING_SCALE)
-    snr_floor: float = Field(default=20.0, ge=8)
+    snr_floor: float = Field(default=20.0, ge=LOWEST_SNR)
     snr_cuts: Cuts = [60.0, 75.0]
     methods: Methods = Field(default=list(Method), validate_default=True)
     seed: int = Field(default=0, ge=0)

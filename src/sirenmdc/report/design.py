@@ -63,11 +63,11 @@ def _model_and_priors(fit: Posterior) -> dict[str, Any]:
         vectors = {
             name.removesuffix("_log_scale") for name in scales if name.endswith("_log_scale")
         }
-    words = {k: _in_words(v, re.sub(r"_\d+$", "", k) in vectors) for k, v in priors.items()}
+    words = {k: prior_in_words(v, re.sub(r"_\d+$", "", k) in vectors) for k, v in priors.items()}
     return {"model": STANDARD.public() | fit.model, "priors": words}
 
 
-def _in_words(prior: Marginal, is_smooth: bool) -> str:
+def prior_in_words(prior: Marginal, is_smooth: bool) -> str:
     if is_smooth:
         return f"the model's smoothness prior, in [{prior.low:g}, {prior.high:g}]"
     if prior.is_fixed:
