@@ -23,7 +23,7 @@ dependencies:
       - pandas>=2.2
       - platformdirs>=4.16.0
       - psutil>=6
-      - pydantic>=2.7
+      - pydantic>=2.10
       - ripplegw>=0.4.1,<0.5
       - ruamel-yaml>=0.18
       - scikit-learn>=1.5

@@ -6,4 +6,4 @@ from sirenmdc.pipeline.steps.catalog import make_catalog
 
 with job(snakemake, heavy=True) as config:
     cut, output = float(snakemake.wildcards.cut), Path(snakemake.output[0])
-    make_catalog(Layout(Path()).public, cut, output, **config.catalog())
+    make_catalog(Layout(Path()).public, cut, output, Path(), **config.catalog())

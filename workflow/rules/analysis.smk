@@ -2,9 +2,32 @@ def fit_settings(wildcards):
     return settings.of_fit(wildcards.method, wildcards.variant[1:] or None)
 
 
-rule catalog:
+def sampled_shards(wildcards):
+    cut = float(wildcards.cut)
+    cuts = [cut, *(higher for higher in settings.snr_cuts if higher > cut)]
+    return [f"catalogs/snr{one:.12g}/shard-{shard}.done" for one in cuts for shard in range(NEEDS.sample_shards(one))]
+
+
+rule sample:
+    """The samples go in event-samples/, undeclared, so that Snakemake keeps those of a killed job."""
     input:
         **made_from(sealed=str(LAYOUT.marker)),
+    output:
+        temp(touch("catalogs/snr{cut}/shard-{shard}.done")),
+    params:
+        n_shards=lambda wildcards: NEEDS.sample_shards(float(wildcards.cut)),
+    priority: 4
+    resources:
+        **asks(lambda _: NEEDS.sample()),
+    conda:
+        environment("sample")
+    script:
+        "../../scripts/sample.py"
+
+
+rule catalog:
+    input:
+        **made_from(sealed=str(LAYOUT.marker), shards=sampled_shards),
     output:
         "catalogs/snr{cut}/events.h5",
     priority: 4

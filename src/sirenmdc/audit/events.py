@@ -16,8 +16,11 @@ from sirenmdc.io.catalogs import COORDINATES, Injections
 from sirenmdc.io.injections import read_injections
 from sirenmdc.randomness import generator
 from sirenmdc.simulate.response import Response
+from sirenmdc.simulate.strain.sites import sky_axes
 
-RANKED = (*COORDINATES, "snr")
+_OTHERS = ("iota", "chi_1", "chi_2", "theta", "phi")
+RANKED = (*COORDINATES, "snr", *_OTHERS)
+"""The last five only under a model that samples them."""
 MIN_EVENTS = 200
 _SCORED_SAMPLES, _SCORED_EVENTS = 64, 2048
 _NEAR_M_HIGH, _FEWEST_NEAR = (0.6, 0.8), 5
@@ -40,21 +43,30 @@ def examine(
     injections_file: Path,
     index: int,
     distance_error: float = 0.0,
+    loses_sky_mode: bool = False,
 ) -> EventEvidence:
-    """`distance_error` plants a fault: the samples' distances are off by that fraction."""
+    """`distance_error` plants a fault: the samples' distances are off by that fraction.
+
+    `loses_sky_mode` plants another: each event keeps only the samples of its main mode on the sky.
+    """
     response, rng = Response.read(response_file), generator(config.seed, "audit", index)
     universe = simulate(audited.population, config, response, index)
     if len(universe.observed_snr) < MIN_EVENTS:
         raise UserError(f"an audit needs {MIN_EVENTS} events or more; raise observing_time_yr")
     universe.events.samples.luminosity_distance[:] *= 1 + distance_error
+    if loses_sky_mode:
+        _lose_sky_modes(universe, rng)
     truth = np.column_stack(universe.arrivals.sources.coordinates)
     if audited.lensing_scale:
         truth[:, 2] = universe.arrivals.true_distance
     samples = audited.at_true_distances(universe.events.samples)
     columns = [column.reshape(len(truth), -1) for column in samples]
+    names = _OTHERS if universe.others else ()
+    columns += [universe.others[name] for name in names]
+    true_values = np.column_stack([truth, *(getattr(universe.arrivals.sources, k) for k in names)])
     step = max(1, _CHUNK // config.pe.samples)
     parts = [
-        _from_samples(audited, [c[i : i + step] for c in columns], truth[i : i + step], rng)
+        _from_samples(audited, [c[i : i + step] for c in columns], true_values[i : i + step], rng)
         for i in range(0, len(truth), step)
     ]
     chosen, ranks = map(np.concatenate, zip(*parts, strict=True))
@@ -62,13 +74,24 @@ def examine(
         audited.scores(group.reshape(-1, 3)).reshape(*group.shape[:2], -1).mean(axis=1)
         for group in np.array_split(chosen, -(-len(chosen) // _SCORED_EVENTS))
     ]
-    ranks = np.column_stack([ranks, _snr_ranks(universe, response, config.snr_cuts[0])])
+    ranks = np.insert(ranks, 3, _snr_ranks(universe, response, config.snr_cuts[0]), axis=1)
     m_high_rank = []
     if _shows_m_high(audited, truth):
         injections = read_injections(injections_file, config.snr_cuts[0])
         m_high_rank.append(_m_high_rank(audited, universe, injections, config.bounds["m_high"]))
     true_scores = audited.scores(truth)
     return EventEvidence(np.vstack(sample_scores), true_scores, ranks, np.array(m_high_rank))
+
+
+def _lose_sky_modes(universe: Universe, rng: np.random.Generator) -> None:
+    """Replace the samples in the half of the sky that faces away from their mean with others."""
+    columns = [column.reshape(len(universe.observed_snr), -1) for column in universe.events.samples]
+    for row, place in enumerate(zip(universe.others["theta"], universe.others["phi"], strict=True)):
+        directions = sky_axes(*place)[0]
+        is_lost = directions @ directions.mean(axis=0) < 0
+        copied = rng.choice(np.flatnonzero(~is_lost), is_lost.sum())
+        for column in [*columns, *universe.others.values()]:
+            column[row, is_lost] = column[row, copied]
 
 
 def _snr_ranks(universe: Universe, response: Response, cut: float) -> Array:
@@ -85,7 +108,10 @@ def _snr_ranks(universe: Universe, response: Response, cut: float) -> Array:
 def _from_samples(
     audited: Audited, columns: list[Array], truth: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """A few of each event's samples, and its true values' ranks, reweighted to the population."""
+    """A few of each event's samples, and its true values' ranks, reweighted to the population.
+
+    The `columns` are those of `Draws`, and then any other parameters that are to be ranked.
+    """
     samples = np.stack(columns, axis=-1, dtype=float)
     n_events, size, _ = samples.shape
     coordinates = samples[..., :3]
@@ -94,7 +120,7 @@ def _from_samples(
     )
     weight += 1e-300
     weight /= weight.sum(axis=1, keepdims=True)
-    below = np.einsum("es,esk->ek", weight, coordinates < truth[:, None])
+    below = np.einsum("es,esk->ek", weight, np.delete(samples, 3, axis=-1) < truth[:, None])
     # The truth counts as one more sample, at a random place within its own share.
     share = np.sum(weight**2, axis=1, keepdims=True)
     ranks = (below + share * rng.random(below.shape)) / (1 + share)

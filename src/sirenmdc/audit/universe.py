@@ -1,5 +1,6 @@
 """An open challenge in memory, made by the same code as a sealed one."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ class Universe(NamedTuple):
     events: Events
     observed_snr: Array
     arrivals: Arrivals
+    others: dict[str, Array]  # (event, sample) of any other parameters that the model samples
 
 
 def within_reach(fast_snr: Array, cut: float) -> Array:
@@ -43,8 +45,11 @@ def simulate(population: Population, config: Config, response: Response, index: 
     )
     size, stream = config.pe.samples, int(rng.integers(2**62))
     samples = np.empty((len(Draws._fields), len(rows), size), np.float32)
+    others: dict[str, Array] = defaultdict(lambda: np.empty((len(rows), size), np.float32))
     for row, one in enumerate(observations.draw(range(len(rows)), size, stream, config.pe.sampler)):
         samples[:, row] = one.draws
+        for name, values in one.others.items():
+            others[name][row] = values
     draws, offsets = Draws(*samples.reshape(len(samples), -1)), np.arange(len(rows) + 1) * size
     events = Events(draws, offsets, config.observing_time_yr, cut, "", config.applied_lensing_scale)
-    return Universe(events, observations.measurements.snr, arrivals.take(rows))
+    return Universe(events, observations.measurements.snr, arrivals.take(rows), dict(others))

@@ -31,9 +31,11 @@ class Snr(Section):
 
 
 class Pe(Section):
-    model: Annotated[Literal["calibrated", "fisher_at_truth"], Lower] = "calibrated"
+    model: Annotated[Literal["calibrated", "fisher_at_truth", "strain"], Lower] = "calibrated"
     sampler: Annotated[Literal["native", "emcee"], Lower] = "native"
-    samples: Count = Field(default=5000, ge=50, le=100_000)
+    samples: Count = Field(
+        default_factory=lambda pe: 500 if pe.get("model") == "strain" else 5000, ge=50, le=100_000
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -49,7 +51,7 @@ class InjectionCampaign(Section):
 class Audit(Section):
     populations: Count = Field(default=25, ge=1, le=10_000)
     gwfast: bool = True
-    plant: Annotated[Literal["distance", "injection-snr"] | None, Lower] = None
+    plant: Annotated[Literal["distance", "injection-snr", "sky-mode"] | None, Lower] = None
 
 
 class Calibration(Section):
@@ -91,6 +93,8 @@ class Config(Section):
             raise ValueError("fiducial.values would show the truth; remove it, or set blind: false")
         if not self.blind and any(dict(self.custodian).values()):
             raise ValueError("an open challenge has no custodian; remove it, or set blind: true")
+        if self.audit.plant == "sky-mode" and self.pe.model != "strain":
+            raise ValueError("audit.plant: sky-mode needs samples of the sky; set pe.model: strain")
         for name, variant in self.variants.items():
             for cut in set(variant.snr_cuts or []) - set(self.snr_cuts):
                 raise ValueError(f"variants.{name}: the cut {cut:g} is not in snr_cuts; add it")

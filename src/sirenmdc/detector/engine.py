@@ -22,11 +22,11 @@ from sirenmdc.detector.network import Network
 from sirenmdc.detector.noise import F_MIN
 from sirenmdc.detector.source import (
     DAY_S,
-    SOLAR_MASS_S,
     Sources,
     component_masses,
     gwfast_point,
     symmetric_ratio,
+    time_to_merger,
 )
 
 _INTRINSIC = np.array([0, 1, 9, 10])
@@ -110,15 +110,9 @@ def _centres(edges: Array) -> Array:
     return (edges[..., 1:] * edges[..., :-1]) ** 0.5
 
 
-def _time_to_merger(log_chirp_mass: Array, frequency: Array) -> Array:
-    """Seconds, for the m = 2 modes, at leading order."""
-    mass_s = SOLAR_MASS_S * np.e**log_chirp_mass
-    return 5 / 256 * mass_s ** (-5 / 3) * (np.pi * frequency) ** (-8 / 3)
-
-
 def _slope(frequency: Array, points: Array, axis: int) -> Array:
     """A central difference: it reuses the compiled waveform, which autodiff would not."""
-    radians = 2 * np.pi * F_MIN * _time_to_merger(points[:, 0], F_MIN)
+    radians = 2 * np.pi * F_MIN * time_to_merger(points[:, 0], F_MIN)
     step = np.minimum(1e-3 / radians, 1e-6) * (1 if axis == 0 else 10)
     low, high = {0: (-np.inf, np.inf), 1: (0.0, 1.0)}.get(axis, (-1.0, 1.0))
     below, above = points.copy(), points.copy()
@@ -133,7 +127,7 @@ def _strain(network: Network, point: Array, frequency: Array, h_lm: Array) -> Ar
     log_chirp_mass, _, log_distance, theta, phi, iota, psi, tcoal, phase = point[:9]
     plus, cross = waveform.harmonics(iota)
     h_plus, h_cross = (_SUM_OVER_L * plus) @ h_lm, 1j * ((_SUM_OVER_L * cross) @ h_lm)
-    time = (tcoal - _time_to_merger(log_chirp_mass, frequency)) / DAY_S
+    time = (tcoal - time_to_merger(log_chirp_mass, frequency)) / DAY_S
     shift = tcoal - jax.lax.stop_gradient(tcoal)
     strains = []
     for detector in network:
@@ -146,7 +140,7 @@ def _strain(network: Network, point: Array, frequency: Array, h_lm: Array) -> Ar
 def _metric(network: Network, point: Array, edges: Array) -> Array:
     """Weights (detector, m, m', frequency) of the inner product."""
     lag = (_M / 2) ** (8 / 3)
-    radians_per_cell = 2 * np.pi * jnp.diff(edges) * _time_to_merger(point[0], _centres(edges))
+    radians_per_cell = 2 * np.pi * jnp.diff(edges) * time_to_merger(point[0], _centres(edges))
     beat = np.abs(lag[:, None] - lag)[:, :, None] * radians_per_cell
     resolved = jnp.exp(-((beat / 4) ** 4))
     return jnp.stack([detector.noise.weights(edges) * resolved for detector in network])

@@ -83,6 +83,12 @@ def component_masses(chirp_mass: Array, delta: Array) -> tuple[Array, Array]:
     return half_total * (1 + delta), half_total * (1 - delta)
 
 
+def time_to_merger(log_chirp_mass: Array, frequency: Array) -> Array:
+    """Seconds, for the m = 2 modes, at leading order."""
+    mass_s = SOLAR_MASS_S * np.e**log_chirp_mass
+    return 5 / 256 * mass_s ** (-5 / 3) * (np.pi * frequency) ** (-8 / 3)
+
+
 GWFAST_PARAMETERS = (
     "Mc",
     "eta",

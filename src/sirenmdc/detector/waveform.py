@@ -4,11 +4,13 @@ As in GWFAST, the reference frequency is 2 Hz, the azimuth is 0, and hx has the 
 ripplegw's own.
 """
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sirenmdc.arrays import Array, float64, namespace
+from sirenmdc.arrays import Array, float64, in_batches, namespace
 from sirenmdc.detector.noise import F_MIN
 from sirenmdc.detector.source import GPC_S, SOLAR_MASS_S
 from sirenmdc.io.programs import traced_once
@@ -20,6 +22,7 @@ MAX_TOTAL_MASS = MF_MAX / (F_MIN * SOLAR_MASS_S)
 """Heavier binaries end below the band."""
 N_FREQUENCIES = 128
 BATCH = 32
+RUN, _RUNS, _POLAR_BATCH = 16, 12, 8
 
 
 def _modes(frequency: Array, intrinsic: Array) -> Array:
@@ -49,22 +52,87 @@ def modes(frequency: Array, intrinsic: Array) -> Array:
     return traced_once(_batch_of_modes, (), frequency, intrinsic)
 
 
+@float64
+def polar_modes(frequency: Array, mode: Array, intrinsic: Array) -> tuple[Array, Array]:
+    """Return the modulus of h_lm(f) at 1 Gpc and its unwrapped argument, (source, point).
+
+    They are those of `modes`, for any number of sources. Each point is a frequency and a row of
+    `MODES`, and the points come in runs of `RUN` that share a mode. The work is cut into pieces of
+    one shape, which is compiled only once.
+    """
+    pieces = -(-len(mode) // (_RUNS * RUN))
+    points = np.hstack(
+        [np.resize(mode[::RUN], (pieces, _RUNS)), np.resize(frequency, (pieces, _RUNS * RUN))]
+    )
+    rows = np.hstack([np.repeat(intrinsic, pieces, axis=0), np.tile(points, (len(intrinsic), 1))])
+    with jax.default_device(jax.devices("cpu")[0]):  # The pieces are too small for a GPU.
+        parts = in_batches(partial(traced_once, _batch_of_polar_modes, ()), rows, _POLAR_BATCH)
+    modulus, argument = parts.swapaxes(0, 1).reshape(2, len(intrinsic), -1)[..., : len(mode)]
+    return modulus, argument
+
+
+def _batch_of_polar_modes(rows: Array) -> Array:
+    return jax.vmap(_polar_modes)(rows)
+
+
+def _polar_modes(row: Array) -> Array:
+    """ripplegw gives only the complex modes, so this calls the parts that it makes them from."""
+    with jax.ensure_compile_time_eval():
+        from ripplegw.constants import MSUN, MTSUN
+        from ripplegw.waveforms.cbc.IMRPhenomD import IMRPhenomD, IMRPhenomD_utils, IMRPhenomHM
+
+    intrinsic, mode, frequency = jnp.split(row, [4, 4 + _RUNS])
+    mass_1, mass_2, chi_1, chi_2 = intrinsic
+    mass_s = (mass_1 + mass_2) * MTSUN
+    binary = IMRPhenomHM.init_PhenomHM_Storage(
+        {}, mass_1 * MSUN, mass_2 * MSUN, 0, 0, chi_1, 0, 0, chi_2, frequency, 0, F_MIN, 0,
+        jnp.asarray(MODES, dtype=jnp.int32),
+    )  # fmt: skip
+    fits = IMRPhenomD_utils.get_coeffs(intrinsic)
+    ringdown = binary["Mf_RD_22_PhenomD"] / mass_s, binary["Mf_DM_22_PhenomD"] / mass_s
+    joins = IMRPhenomD_utils.get_transition_frequencies_from_fRD_fdamp(
+        intrinsic, fits[5], fits[6], *ringdown
+    )
+    binary |= {
+        "_theta": intrinsic,
+        "_M_s": mass_s,
+        "_PhenomD_coeffs": fits,
+        "_PhenomD_transition_freqs": joins,
+    }
+    # The time is counted from the amplitude's peak, and the orbital phase from F_MIN.
+    peak_time = jax.grad(IMRPhenomD.get_IIb_raw_phase)(
+        joins[3] * mass_s, intrinsic, fits, *ringdown
+    )
+    orbital_phase = IMRPhenomD.Phase(F_MIN, intrinsic, fits, joins) / 2
+
+    def one_mode(frequency: Array, ell: Array, m: Array) -> tuple[Array, Array]:
+        modulus = IMRPhenomHM.IMRPhenomHMAmplitude(frequency * mass_s, binary, ell, m)
+        lag = IMRPhenomHM.IMRPhenomHMPhase(frequency * mass_s, binary, ell, m)
+        argument = peak_time * (frequency - F_MIN) * mass_s + m * orbital_phase - lag
+        return modulus * ((mass_1 + mass_2) * SOLAR_MASS_S) ** 2 / GPC_S, argument
+
+    ell, m = jnp.asarray(MODES)[mode.astype(int)].T
+    return jnp.stack(jax.vmap(one_mode)(frequency.reshape(_RUNS, RUN), ell, m))
+
+
+def spin_weighted(cos: Array, sin: Array) -> tuple[Array, ...]:
+    """Return sqrt(pi) times the harmonic of spin weight -2 of each mode, at an inclination."""
+    return (
+        np.sqrt(5 / 16) * sin * (1 + cos),
+        np.sqrt(5 / 64) * (1 + cos) ** 2,
+        np.sqrt(7 / 64) * (1 + cos) ** 2 * (3 * cos - 2),
+        -np.sqrt(21 / 128) * sin * (1 + cos) ** 2,
+        -np.sqrt(63 / 128) * sin * (1 + cos) ** 2 * (2 * cos - 1),
+        np.sqrt(63 / 256) * sin**2 * (1 + cos) ** 2,
+    )
+
+
 def harmonics(iota: Array) -> tuple[Array, Array]:
     """Real factors (..., 6) such that h+ = sum(plus h_lm) and hx = i sum(cross h_lm)."""
     xp = namespace(iota)
     cos, sin = xp.cos(iota), xp.sin(iota)
-
-    def spin_weighted(c: Array) -> Array:
-        y_lm = [
-            np.sqrt(5 / 16) * sin * (1 + c),
-            np.sqrt(5 / 64) * (1 + c) ** 2,
-            np.sqrt(7 / 64) * (1 + c) ** 2 * (3 * c - 2),
-            -np.sqrt(21 / 128) * sin * (1 + c) ** 2,
-            -np.sqrt(63 / 128) * sin * (1 + c) ** 2 * (2 * c - 1),
-            np.sqrt(63 / 256) * sin**2 * (1 + c) ** 2,
-        ]
-        return xp.stack(y_lm, axis=-1) / np.sqrt(np.pi)
-
     # (-1)^l Y(l, -m; iota) = Y(l, m; pi - iota)
-    direct, mirrored = spin_weighted(cos), spin_weighted(-cos)
+    direct, mirrored = (
+        xp.stack(spin_weighted(c, sin), axis=-1) / np.sqrt(np.pi) for c in (cos, -cos)
+    )
     return (direct + mirrored) / 2, (direct - mirrored) / 2

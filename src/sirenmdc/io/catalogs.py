@@ -1,6 +1,6 @@
 """Events and injections in memory, and what makes them sound."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,13 @@ class Draws(NamedTuple):
     @property
     def coordinates(self) -> tuple[Array, Array, Array]:
         return self.mass_1_det, self.mass_2_det, self.luminosity_distance
+
+
+class Samples(NamedTuple):
+    """One event's posterior samples."""
+
+    draws: Draws
+    others: Mapping[str, Array] = {}  # of any other parameters, by their names in `Sources`
 
 
 class Events(NamedTuple):

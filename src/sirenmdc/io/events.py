@@ -13,14 +13,14 @@ from sirenmdc.arrays import Array
 from sirenmdc.choices import MAX_LENSING_SCALE
 from sirenmdc.errors import UserError
 from sirenmdc.io import checked, hdf5
-from sirenmdc.io.catalogs import COORDINATES, Draws, Events, first_fault
+from sirenmdc.io.catalogs import COORDINATES, Draws, Events, Samples, first_fault
 
 _COLUMNS = (*COORDINATES, "log_prior")
 
 
 def write_events(
-    path: Path, samples: Iterable[Draws], counts: Array, names: Sequence[str], snr: Array | None,
-    attributes: hdf5.Attributes, heard: Array | None = None,
+    path: Path, samples: Iterable[Draws | Samples], counts: Array, names: Sequence[str],
+    snr: Array | None, attributes: hdf5.Attributes, heard: Array | None = None,
 ) -> None:  # fmt: skip
     """Stream one event at a time to disk."""
     with hdf5.writing(path, "events", attributes) as file:
@@ -29,8 +29,11 @@ def write_events(
         hdf5.put(file, {k: v for k, v in {"snr": snr, "heard": heard}.items() if v is not None})
         columns = [hdf5.allocate(file, name, shape=(offsets[-1],), dtype="f4") for name in _COLUMNS]
         for (start, stop), event in zip(pairwise(offsets), samples, strict=True):
-            for column, values in zip(columns, event, strict=True):
+            draws, others = event if isinstance(event, Samples) else Samples(event)
+            for column, values in zip(columns, draws, strict=True):
                 column[start:stop] = values.astype(np.float32)
+            for name, values in others.items():  # In double precision, which a time of day needs.
+                file.require_dataset(name, (offsets[-1],), "f8")[start:stop] = values
 
 
 class EventsFile:

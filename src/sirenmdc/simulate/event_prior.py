@@ -9,6 +9,8 @@ from sirenmdc.arrays import Array, Scalar, namespace
 
 FAINT_BELOW = 50.0
 """In observed S/N."""
+MAX_DISTANCE = 1e5
+"""Gpc: the prior's bound, as in the study."""
 _EDGE, _STEEPNESS, _FLOOR = 6.0, 8, 0.01
 
 

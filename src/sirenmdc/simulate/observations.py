@@ -15,17 +15,22 @@ from sirenmdc.detector import downtime
 from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.source import Sources
 from sirenmdc.io import hdf5
+from sirenmdc.io.catalogs import Samples
 from sirenmdc.randomness import Seed, uniforms
 from sirenmdc.simulate.measurement.calibrated import Readings
 from sirenmdc.simulate.measurement.fisher_at_truth import TrueFishers
-from sirenmdc.simulate.measurement.interface import Detections, Measurements, Samples, Sampling
+from sirenmdc.simulate.measurement.interface import Detections, Measurements, Sampling
+from sirenmdc.simulate.measurement.strain import Strains
 from sirenmdc.simulate.response import Response
 from sirenmdc.simulate.snr_density import SnrDensity
 
 _MODELS: dict[str, type[Measurements]] = {
     "calibrated": Readings,
     "fisher_at_truth": TrueFishers,
+    "strain": Strains,
 }
+_SNR_REACH = 1.25
+"""A model's S/N is at most this many times the engine's."""
 _IN_FLIGHT = 256
 """The number of events whose samples are in memory at once."""
 
@@ -86,7 +91,10 @@ def observe(
     With downtime, `snr` is that in the interferometers that heard each source.
     """
     unit = uniforms(seed, "observe", range(len(snr)), 8)
-    observed = snr + ndtri(unit[:, 0])
+    observed = snr + (noise := ndtri(unit[:, 0]))
+    near = np.flatnonzero(_SNR_REACH * snr + noise > snr_floor)
+    candidates = sources.take(near), snr[near], downtime.take(heard, near)
+    observed[near] = _MODELS[model].true_snr(*candidates, engine) + noise[near]
     rows = np.flatnonzero(observed > snr_floor)
     rows = rows[np.argsort(unit[rows, 1])]
     heard = downtime.take(heard, rows)

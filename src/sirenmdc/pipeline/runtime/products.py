@@ -185,6 +185,8 @@ def audit_population(config: Config, shard: int) -> Product:
         "pe": config.pe.model_dump(mode="json"),
         "audit.plant": config.audit.plant == "distance",
     }
+    if config.pe.model == "strain":
+        settings["a lost sky mode"] = config.audit.plant == "sky-mode"
     path = Path(f"populations/{shard}.h5")
     return Product(("audit_population",), path, settings, _TABLES, in_receipt)
 

@@ -27,6 +27,9 @@ _CUTS = [1, 8, 20, 33, 47, 60, 75, 750]
 _SHARES = [1, 0.91, 0.5, 0.25, 0.13, 0.077, 0.045, 1e-4]
 """Of the sources that pass those cuts in et-2l, at the paper-like point."""
 _BYTES_AN_INJECTION, _BYTES_A_FITTED_EVENT, _BYTES_A_SOURCE = 20, 2000, 500
+_EVENTS_A_SHARD = 400
+_STRAIN_BYTES_A_SAMPLE = 64 + 96
+"""Of the other eight parameters in a catalogue, and of all in the store."""
 _MAX_MINUTES = 24 * 60
 """Many clusters allow no more. A fit that is stopped by it resumes."""
 
@@ -71,9 +74,21 @@ class Needs:
         return Need(self.light().gb + 1.5, 10 + each * source_ceiling(self.config) / n_shards / 60)
 
     def observe(self) -> Need:
-        each = 0.6 if self.config.snr.backend == Backend.GWFAST else 0.01
-        fishers = self.events(self.config.snr_floor) * (self.config.pe.model != "calibrated")
-        return Need(self.light().gb + 1.5 + 2e-5 * fishers, 10 + each * fishers / 60)
+        fisher = 0.6 if self.config.snr.backend == Backend.GWFAST else 0.01
+        each = {"calibrated": 0, "fisher_at_truth": fisher, "strain": 0.3}[self.config.pe.model]
+        measured = self.events(self.config.snr_floor) * (each > 0)
+        return Need(self.light().gb + 1.5 + 2e-5 * measured, 10 + each * measured / 60)
+
+    def sample_shards(self, cut: float) -> int:
+        """Count the jobs that sample from one cut to the next. Sealing must not change this."""
+        if not self._strain_s:
+            return 0
+        above = [self._share(higher) for higher in self.config.snr_cuts if higher > cut]
+        share = self._share(cut) - max(above, default=0)
+        return max(1, ceil(source_ceiling(self.config) * share / _EVENTS_A_SHARD))
+
+    def sample(self) -> Need:
+        return Need(2 + 2e-4 * self.config.pe.samples, 10 + self._strain_s * _EVENTS_A_SHARD / 60)
 
     def inject(self, n_shards: int = 1) -> Need:
         return Need(2, 10 + 1e-7 * self.config.injections.count / n_shards)
@@ -102,7 +117,8 @@ class Needs:
         """Of an audit's or a calibration's job, which holds each of its universes whole."""
         cut = self.config.snr_cuts[0]
         memory = 40 * self.events(cut) * self.config.pe.samples + working_bytes(0, self.found(cut))
-        return Need(1 + memory / 1e9, count * (10 + 2 * self.catalog(cut).minutes))
+        minutes = 10 + 2 * self.catalog(cut).minutes + self._strain_s * self.events(cut) / 60
+        return Need(1 + memory / 1e9, count * minutes)
 
     def check_disk(self, *, is_whole: bool) -> None:
         """Refuse a run whose remaining files will not fit, and give the estimate of a large one.
@@ -118,7 +134,8 @@ class Needs:
         }
         for cut in config.snr_cuts:
             samples = self.events(cut) * config.pe.samples
-            sizes[layout.events(cut)] = BYTES_A_SAMPLE * samples
+            each = BYTES_A_SAMPLE + _STRAIN_BYTES_A_SAMPLE * (self._strain_s > 0)
+            sizes[layout.events(cut)] = each * samples
         needed = sum(size for path, size in sizes.items() if not path.exists()) / 1e9
         root.mkdir(parents=True, exist_ok=True)
         free = shutil.disk_usage(root).free / 1e9
@@ -129,6 +146,12 @@ class Needs:
             raise UserError(f"{words}; make room, raise the lowest cut, or lower pe.samples")
         if needed > min(1, free):
             print(f"note: {words}", file=sys.stderr)
+
+    @property
+    def _strain_s(self) -> float:
+        """The seconds to allow for sampling one event's strain, or 0 under another model."""
+        pe, network = self.config.pe, len(self.config.detectors)
+        return (pe.model == "strain") * (2 + network) * max(pe.samples / 500, 1)
 
     def _fitted_bytes(self) -> float:
         return _BYTES_A_FITTED_EVENT * sum(self.events(fit.snr_cut) for fit in self.config.fits)

@@ -37,7 +37,7 @@ def conclude_audit(
     shifts = partial(checks.shifts, truth.shifted, truth.shift_matrix(each * scores.covariance))
     difference = NOTHING.plus(ScoreSum.of(evidence.sample_scores - evidence.true_scores), each)
     total = NOTHING.plus(scores, each).plus(gradient, -years)
-    ranks = dict(zip(RANKED, evidence.ranks.T, strict=True))
+    ranks = dict(zip(RANKED, evidence.ranks.T, strict=False))
     if len(evidence.m_high_rank):
         ranks["m_high"] = evidence.m_high_rank
     # A flexible model has parameters that rest on a few injections, whose noise can pass the limit.

@@ -21,6 +21,14 @@ def examine_population(
     config: Config, response: Path, injections: Path, index: int, output: Path
 ) -> None:
     error = _PLANTED_DISTANCE * (config.audit.plant == "distance")
-    evidence = examine(audited(config), config, response, injections, index, error)
+    evidence = examine(
+        audited(config),
+        config,
+        response,
+        injections,
+        index,
+        error,
+        config.audit.plant == "sky-mode",
+    )
     with hdf5.writing(output, "audit", {}) as file:
         hdf5.put(file, evidence._asdict())

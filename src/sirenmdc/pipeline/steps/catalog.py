@@ -13,10 +13,16 @@ from sirenmdc.io.catalogs import check_cut
 from sirenmdc.io.events import write_events
 from sirenmdc.pipeline.runtime.devices import device
 from sirenmdc.simulate.observations import Observations
+from sirenmdc.simulate.sample_store import through_store
 
 
-def make_catalog(public: Path, cut: float, output: Path, **changes: Any) -> None:
-    """`samples`, `sampler` and `seed` are the challenge's, unless they are among the changes."""
+def make_catalog(
+    public: Path, cut: float, output: Path, store: Path | None = None, **changes: Any
+) -> None:
+    """`samples`, `sampler` and `seed` are the challenge's, unless they are among the changes.
+
+    A slow model keeps its events' samples under `store`, which is by default the output's folder.
+    """
     challenge = Challenge.read(public)
     options = challenge.record.catalog_defaults | {
         k: v for k, v in changes.items() if v is not None
@@ -25,9 +31,10 @@ def make_catalog(public: Path, cut: float, output: Path, **changes: Any) -> None
     snr, count = observations.measurements.snr, options["samples"]
     check_cut(cut, observations.snr_floor, snr)
     rows = np.flatnonzero(snr > cut).tolist()
-    events = (
-        one.draws for one in observations.draw(rows, count, options["seed"], options["sampler"])
-    )
+    if observations.measurements.is_slow:
+        events = through_store(store or output.parent, challenge.id, observations, rows, options)
+    else:
+        events = observations.draw(rows, count, options["seed"], options["sampler"])
     locked = challenge.record.settings
     attributes = {
         "observing_time_yr": locked["observing_time_yr"],

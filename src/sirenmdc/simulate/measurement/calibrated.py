@@ -8,9 +8,10 @@ from scipy.special import ndtri
 
 from sirenmdc.arrays import Array
 from sirenmdc.detector.backends import Engine
-from sirenmdc.io.catalogs import Draws
+from sirenmdc.detector.source import Sources
+from sirenmdc.io.catalogs import Draws, Samples
 from sirenmdc.simulate.measurement.calibrated_samples import COARSE_WIDTHS, draw_posterior
-from sirenmdc.simulate.measurement.interface import Detections, Samples, Sampling
+from sirenmdc.simulate.measurement.interface import Detections, Sampling
 from sirenmdc.simulate.response import Response
 
 
@@ -21,6 +22,10 @@ class Readings(NamedTuple):
     coarse: Array  # x[:2] + N(0, COARSE_WIDTHS^2)
     point: Array  # x + N(0, covariance)
     covariance: Array
+
+    @staticmethod
+    def true_snr(sources: Sources, snr: Array, heard: Array | None, engine: Engine) -> Array:
+        return snr
 
     @classmethod
     def of(cls, detections: Detections, engine: Engine, response: Response) -> "Readings":
@@ -41,6 +46,10 @@ class Readings(NamedTuple):
     @property
     def uses_jax(self) -> bool:
         return True
+
+    @property
+    def is_slow(self) -> bool:
+        return False
 
     def take(self, index: Array) -> "Readings":
         return Readings(*(column[index] for column in self))

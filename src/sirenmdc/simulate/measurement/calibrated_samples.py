@@ -17,7 +17,7 @@ import numpy as np
 from sirenmdc.arrays import Array, affine
 from sirenmdc.detector.source import component_masses
 from sirenmdc.io.catalogs import Draws
-from sirenmdc.simulate.event_prior import log_prior
+from sirenmdc.simulate.event_prior import MAX_DISTANCE, log_prior
 from sirenmdc.simulate.snr_density import SnrDensity
 
 if TYPE_CHECKING:
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 COARSE_WIDTHS = np.array([0.2, 0.3])
 """The errors of the coarse readings of ln Mc_det and delta."""
-MAX_DISTANCE = 1e5
-"""Gpc: the prior's bound, as in the study."""
 _DEGREES = 8.0
 _PILOT, _ROUND = 1024, 4096
 _MAX_ROUNDS, _MAX_TRIES_A_SAMPLE = 400, 8000

@@ -12,8 +12,9 @@ import numpy as np
 from sirenmdc.arrays import Array
 from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.matrices import semidefinite
-from sirenmdc.detector.source import gwfast_jacobian, gwfast_point
-from sirenmdc.simulate.measurement.interface import Detections, Samples, Sampling
+from sirenmdc.detector.source import Sources, gwfast_jacobian, gwfast_point
+from sirenmdc.io.catalogs import Samples
+from sirenmdc.simulate.measurement.interface import Detections, Sampling
 from sirenmdc.simulate.response import Response
 
 
@@ -23,6 +24,10 @@ class TrueFishers(NamedTuple):
     snr: Array  # observed
     centre: Array
     fisher: Array
+
+    @staticmethod
+    def true_snr(sources: Sources, snr: Array, heard: Array | None, engine: Engine) -> Array:
+        return snr
 
     @classmethod
     def of(cls, detections: Detections, engine: Engine, response: Response) -> "TrueFishers":
@@ -41,6 +46,10 @@ class TrueFishers(NamedTuple):
 
     @property
     def uses_jax(self) -> bool:
+        return False
+
+    @property
+    def is_slow(self) -> bool:
         return False
 
     def take(self, index: Array) -> "TrueFishers":

@@ -4,7 +4,7 @@ A model turns detected sources into *measurements*, which are sealed and public,
 those into posterior samples, with no other knowledge of the sources.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from sirenmdc.arrays import Array
 from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.source import Sources
-from sirenmdc.io.catalogs import Draws
+from sirenmdc.io.catalogs import Draws, Samples
 from sirenmdc.randomness import generator
 from sirenmdc.simulate.response import Response
 from sirenmdc.simulate.snr_density import SnrDensity
@@ -26,13 +26,6 @@ class Detections(NamedTuple):
     snr: Array  # observed: the true S/N + N(0, 1)
     unit: Array  # (n, 6) uniform numbers, from which a model takes all its noise
     heard: Array | None = None  # by which interferometers, as in `downtime.py`; this is made public
-
-
-class Samples(NamedTuple):
-    """One event's posterior samples."""
-
-    draws: Draws
-    others: Mapping[str, Array] = {}  # of any other parameters, by their names in `Sources`
 
 
 class Sampling(NamedTuple):
@@ -61,6 +54,10 @@ class Measurements(Protocol):
     def snr(self) -> Array:
         """The observed S/N of each event."""
 
+    @staticmethod
+    def true_snr(sources: Sources, snr: Array, heard: Array | None, engine: Engine) -> Array:
+        """Return the S/N of these sources under the model, given that from the engine."""
+
     @classmethod
     def of(cls, detections: Detections, engine: Engine, response: Response) -> Self:
         """Measure the sources."""
@@ -71,5 +68,9 @@ class Measurements(Protocol):
     @property
     def uses_jax(self) -> bool:
         """Whether `draw` runs on JAX's device, and not always on the CPU."""
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether an event's samples cost enough to be kept, and not drawn again for each cut."""
 
     def _asdict(self) -> dict[str, Any]: ...
