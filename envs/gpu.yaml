@@ -1,36 +1,36 @@
 # The same as cpu.yaml, with JAX's CUDA build. It needs only NVIDIA's driver on the node.
 channels: [conda-forge]
 dependencies:
-  - python=3.11
+  - python=3.14
   - pip
   - pip:
-      - arviz-stats>=0.8.0
-      - astropy>=6.1
+      - arviz-stats>=1.4
+      - astropy>=8.0
       - blackjax>=1.7.1
-      - corner>=2.2
-      - cryptography>=47
+      - corner>=2.3
+      - cryptography>=51.0
       - emcee>=3.1
-      - flatbuffers>=25
-      - h5netcdf>=1.9.0
-      - h5py>=3.12
-      - jax>=0.8.2
+      - flatbuffers>=26.12
+      - h5netcdf>=1.9
+      - h5py>=3.16
+      - jax>=0.12
       - jinja2>=3.1
-      - joblib>=1.6.0
-      - matplotlib>=3.8
-      - numba>=0.61
-      - numpy>=2
-      - numpyro>=0.21
-      - pandas>=2.2
-      - platformdirs>=4.16.0
-      - psutil>=6
-      - pydantic>=2.10
-      - ripplegw>=0.4.1,<0.5
-      - ruamel-yaml>=0.18
-      - scikit-learn>=1.5
-      - scipy>=1.15
+      - joblib>=1.6
+      - matplotlib>=3.11
+      - numba>=0.68
+      - numpy>=2.5
+      - numpyro>=0.23
+      - pandas>=3.1
+      - platformdirs>=4.16
+      - psutil>=7.2
+      - pydantic>=2.14
+      - ripplegw>=0.5,<0.6
+      - ruamel-yaml>=0.19
+      - scikit-learn>=1.10
+      - scipy>=1.18
       - snakemake>=9.27,<10
-      - threadpoolctl>=3.8.0
-      - tqdm>=4.66
-      - typer>=0.35
-      - uv>=0.8
-      - jax[cuda12]>=0.8.2
+      - threadpoolctl>=3.8
+      - tqdm>=4.70
+      - typer>=0.37
+      - uv>=0.14
+      - jax[cuda12]>=0.12

@@ -2,20 +2,17 @@
 
 from collections.abc import Callable
 from functools import reduce, wraps
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
-Array: TypeAlias = Any
+type Array = Any
 """A NumPy or JAX array."""
-Scalar: TypeAlias = Any
+type Scalar = Any
 """A float, or a traced JAX scalar."""
 
 KEEP_BARRIERS = {"xla_disable_hlo_passes": "cse_barrier_expander"}
 """Compiler options, without which XLA's CPU compiler fuses loops across `apart`."""
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 def namespace(*values: Array) -> Any:
@@ -31,6 +28,11 @@ def repeat(step: Callable[[int, Array], Array], count: int, value: Array) -> Arr
     import jax
 
     return jax.lax.fori_loop(0, count, step, value)
+
+
+def single(values: Array) -> Array:
+    """The values as a contiguous NumPy array of float32."""
+    return np.ascontiguousarray(values, np.float32)
 
 
 def apart(values: Array) -> Array:
@@ -51,7 +53,7 @@ def affine(offset: Array, matrix: Array, vector: Array) -> list[Array]:
     return [offset[i] + sum(matrix[i, j] * vector[j] for j in axes) for i in axes]
 
 
-def float64(function: Callable[P, T]) -> Callable[P, T]:
+def float64[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Run a function with JAX in double precision, leaving the caller's setting alone."""
 
     @wraps(function)

@@ -8,9 +8,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
 
-T = TypeVar("T")
 _limit: int | None = None
 
 
@@ -23,7 +21,7 @@ def count() -> int:
     return min(_limit or _cores(), _cores())
 
 
-def spread(function: Callable[..., T], *columns: Iterable) -> list[T]:
+def spread[T](function: Callable[..., T], *columns: Iterable) -> list[T]:
     """Like `map`. The function must not itself spread any work."""
     return list((_pool(os.getpid(), count()).map if count() > 1 else map)(function, *columns))
 

@@ -40,7 +40,7 @@ def trial(config: Config, response: Response, injections: Injections, index: int
     likelihood = METHODS[settings.method].estimator.of(events, injections, model=settings.model)
     try:
         result = fit(likelihood, settings, Run.start(rng.bytes(32)))
-    except (FitError, np.linalg.LinAlgError):
+    except FitError, np.linalg.LinAlgError:
         return Trial(np.full(len(truth), np.nan), n_events, np.full(len(FALSE_ALARMS), np.nan))
     points = result.outcome.points
     below = np.sum(points < list(truth.values()), axis=0)

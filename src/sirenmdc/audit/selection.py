@@ -24,10 +24,10 @@ class ScoreSum(NamedTuple):
     covariance: Array
 
     @classmethod
-    def of(cls, terms: Array) -> "ScoreSum":
+    def of(cls, terms: Array) -> ScoreSum:
         return cls(terms.sum(axis=0), terms.T @ terms)
 
-    def plus(self, other: "ScoreSum", factor: float = 1.0) -> "ScoreSum":
+    def plus(self, other: ScoreSum, factor: float = 1.0) -> ScoreSum:
         return ScoreSum(
             self.total + factor * other.total, self.covariance + factor**2 * other.covariance
         )

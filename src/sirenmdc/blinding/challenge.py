@@ -49,11 +49,11 @@ class Challenge(NamedTuple):
     record: Record
 
     @classmethod
-    def parse(cls, data: bytes) -> "Challenge":
+    def parse(cls, data: bytes) -> Challenge:
         return cls(sha256(data), parse_record(Record, data, RECORD))
 
     @classmethod
-    def read(cls, public: Path) -> "Challenge":
+    def read(cls, public: Path) -> Challenge:
         """From a public folder, every file of which must be as it was sealed."""
         if not (public / RECORD).is_file():
             raise UserError(f"{public / RECORD} is missing; restore it, or check the path")

@@ -77,7 +77,7 @@ def read_fits(files: Mapping[str, bytes], challenge: Challenge) -> list[Posterio
             raise UserError(f"{name!r} is a fit of another challenge; remove it and run again")
         try:
             fit = _entry(fit, challenge) if name.startswith(ENTRIES) else _own(fit, name)
-        except (AttributeError, KeyError, TypeError, ValueError):
+        except AttributeError, KeyError, TypeError, ValueError:
             raise UserError(
                 f"{name!r} is not a whole fit with plain names; remove it and run again"
             ) from None

@@ -57,7 +57,7 @@ def unseal(envelope: bytes, private: X25519PrivateKey) -> bytes:
         key = _SUITE.decrypt(wrapped, private, info=_info(header))
         start = len(header) + 1 + len(custodians) * _WRAPPED_BYTES
         return ChaCha20Poly1305(key).decrypt(_NONCE, content[start:], content[:start])
-    except (InvalidTag, ValueError, KeyError, TypeError):
+    except InvalidTag, ValueError, KeyError, TypeError:
         raise UserError(_CHANGED) from None
 
 

@@ -65,14 +65,14 @@ class Copula(NamedTuple):
     spearman: Array
 
     @classmethod
-    def gwtc3(cls) -> "Copula":
+    def gwtc3(cls) -> Copula:
         spearman = np.eye(len(QUANTILES))
         for i, row in enumerate(_SPEARMAN):
             spearman[i, :i] = spearman[:i, i] = row
         return cls(dict(QUANTILES), spearman)
 
     @classmethod
-    def of(cls, path: Path, model: Model) -> "Copula":
+    def of(cls, path: Path, model: Model) -> Copula:
         """Of the model's parameters that vary in a user's posterior. No row of it is ever drawn."""
         samples = read_hyperposterior(path, model.parameters)
         ends = {name: np.quantile(column, [0.05, 0.5, 0.95]) for name, column in samples.items()}
@@ -109,7 +109,7 @@ class DrawRanges(NamedTuple):
     deviations: dict[str, float]
 
     @classmethod
-    def of(cls, settings: Fiducial, priors: Bounds) -> "DrawRanges":
+    def of(cls, settings: Fiducial, priors: Bounds) -> DrawRanges:
         """Measure the ranges on trial universes, which are public and owe nothing to the secret.
 
         The priors and the uniform ranges are hard limits. A posterior and the window on the count

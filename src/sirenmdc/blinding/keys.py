@@ -40,7 +40,7 @@ def generate(folder: Path, *, protected: bool = False) -> tuple[Path, Path]:
 def read_public(path: Path) -> X25519PublicKey:
     try:
         key = serialization.load_pem_public_key(existing(path).read_bytes())
-    except (ValueError, UnsupportedAlgorithm):
+    except ValueError, UnsupportedAlgorithm:
         key = None
     if not isinstance(key, X25519PublicKey):
         raise UserError(f"{path} is not a public key; give the custodian.pub from `keygen`")
@@ -52,7 +52,7 @@ def read_private(path: Path) -> X25519PrivateKey:
     password = _passphrase(f"Passphrase of {path}: ") if b"BEGIN ENCRYPTED" in text else None
     try:
         key = serialization.load_pem_private_key(text, password)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+    except ValueError, TypeError, UnsupportedAlgorithm:
         if password is not None:
             raise UserError(f"wrong passphrase for {path}; try again") from None
         key = None

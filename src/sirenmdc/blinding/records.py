@@ -1,6 +1,6 @@
 """The small JSON documents that travel with a challenge, read within limits."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -8,7 +8,6 @@ from sirenmdc.errors import UserError
 from sirenmdc.io.documents import parse_json
 
 MAX_RECORD_BYTES = 1_000_000
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def parse_mapping(text: bytes | str, origin: object) -> dict[str, Any]:
@@ -20,7 +19,7 @@ def parse_mapping(text: bytes | str, origin: object) -> dict[str, Any]:
     return mapping
 
 
-def parse_record(model: type[Model], text: bytes, origin: object) -> Model:
+def parse_record[Model: BaseModel](model: type[Model], text: bytes, origin: object) -> Model:
     try:
         return model.model_validate(parse_mapping(text, origin))
     except ValidationError:

@@ -35,7 +35,7 @@ class Truth(NamedTuple):
         return buffer.getvalue()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Truth":
+    def from_bytes(cls, data: bytes) -> Truth:
         with hdf5.reading(data, "truth") as file:
             count = int(file.attrs["source_count"])
             return cls(

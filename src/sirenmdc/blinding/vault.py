@@ -39,7 +39,7 @@ def discreet() -> Iterator[None]:
     caches.save_no_more_programs()
     try:
         yield
-    except (UserError, OSError):
+    except UserError, OSError:
         raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)[1:]
@@ -94,7 +94,7 @@ class Vault:
         if len(key) == _KEY_BYTES and len(set(key)) > _KEY_BYTES // 4:
             try:
                 settings = parse_mapping(self._settings.read_bytes(), self._settings)
-            except (FileNotFoundError, UserError):
+            except FileNotFoundError, UserError:
                 damaged = self._settings
             else:
                 # A vault of release 0.3.0 has no check value.
@@ -116,7 +116,7 @@ class Vault:
         data, cipher = path.read_bytes(), ChaCha20Poly1305(self.derive("files"))
         try:
             plain = cipher.decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], path.name.encode())
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             raise UserError(f"{path} is damaged; delete it and run again") from None
         with hdf5.reading(plain, "secret") as file:
             return {name: np.asarray(dataset) for name, dataset in file.items()}

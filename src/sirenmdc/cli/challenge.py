@@ -117,7 +117,7 @@ def launch(
     overrides: Overrides,
     snakemake: SnakemakeArguments,
     profile: str = "local",
-) -> "Config":
+) -> Config:
     from sirenmdc.config.loading import load
     from sirenmdc.pipeline.runtime.launch import run_workflow
 

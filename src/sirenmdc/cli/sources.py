@@ -56,7 +56,7 @@ def fisher(
     announce("fisher", settings["snr.backend"])
 
 
-def _engine(backend: Backend | None, config_file: Path | None) -> tuple["Engine", dict[str, Any]]:
+def _engine(backend: Backend | None, config_file: Path | None) -> tuple[Engine, dict[str, Any]]:
     from sirenmdc.config.loading import load
     from sirenmdc.detector.backends import Engine
 
@@ -66,7 +66,7 @@ def _engine(backend: Backend | None, config_file: Path | None) -> tuple["Engine"
     return Engine.of(name, config.detectors), settings
 
 
-def _read(path: Path, out: Path) -> tuple["Table", "Sources"]:
+def _read(path: Path, out: Path) -> tuple[Table, Sources]:
     import numpy as np
 
     from sirenmdc.detector.source import Sources

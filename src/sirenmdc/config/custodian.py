@@ -44,7 +44,7 @@ class Custodian(Section):
     folder: Annotated[list[Path], Listed] = []
     mail: Mail | None = None
 
-    def with_paths(self, change: Callable[[Path], Path]) -> "Custodian":
+    def with_paths(self, change: Callable[[Path], Path]) -> Custodian:
         mail = self.mail
         if mail and mail.certificates:
             mail = mail.model_copy(update={"certificates": change(mail.certificates)})

@@ -100,7 +100,7 @@ class FitSettings(NamedTuple):
     lensing: bool = True  # whether to allow for it, if the events are lensed
 
     @classmethod
-    def of(cls, method: str, priors: dict[str, Marginal], options: Fit, seed: int) -> "FitSettings":
+    def of(cls, method: str, priors: dict[str, Marginal], options: Fit, seed: int) -> FitSettings:
         plain = options.model_dump(exclude={"model", "latent_sampler"})
         settings = cls(str(method), priors, **plain, seed=seed, model=Model(**options.model))
         if method == Method.LATENT:
@@ -110,7 +110,7 @@ class FitSettings(NamedTuple):
     @classmethod
     def given(
         cls, method: str, model: Model, priors: dict[str, Any], options: dict[str, Any], seed: int
-    ) -> "FitSettings":
+    ) -> FitSettings:
         """From what a config would have under `priors` and `fit`, without one."""
         try:
             checked = Variant.model_validate({"priors": priors, "fit": options})
@@ -131,7 +131,7 @@ class FitSettings(NamedTuple):
         priors = {} if prior is None else {"R0": prior}
         return FitSettings.given(Method.MC, STANDARD, priors, {}, 0).priors["R0"]
 
-    def with_sampler(self, sampler: str) -> "FitSettings":
+    def with_sampler(self, sampler: str) -> FitSettings:
         if (sampler in LATENT_SAMPLERS) != (self.method == Method.LATENT):
             raise UserError(
                 f"{self.method} cannot be sampled by {sampler}: latent takes gibbs or nuts, "
@@ -149,7 +149,7 @@ class FitSettings(NamedTuple):
             )
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "FitSettings":
+    def from_plain(cls, plain: dict[str, Any]) -> FitSettings:
         """With mc and the default sampler, which need no extra."""
         forms = {
             name: {"range": prior[:2], "mean": prior[2], "sigma": prior[3]}

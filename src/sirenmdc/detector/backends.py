@@ -20,7 +20,7 @@ class Engine(NamedTuple):
     backend: ModuleType
 
     @classmethod
-    def of(cls, backend: str, network: Network) -> "Engine":
+    def of(cls, backend: str, network: Network) -> Engine:
         return cls(network, import_module(_MODULES[backend]))
 
     def snr(self, sources: Sources, heard: Array | None = None) -> Array:

@@ -55,8 +55,7 @@ def interpreter() -> Path:
         with locked(folder.with_suffix(".lock"), wait=True):
             if not (ready.exists() and python.exists()):
                 print(f"Building GWFAST's environment in {folder}", file=sys.stderr)
-                version = sys.executable if sys.version_info[:2] == (3, 11) else "3.11"
-                _uv("venv", "--clear", "--python", version, folder)
+                _uv("venv", "--clear", "--python", "3.11", folder)
                 _uv("pip", "install", "--python", python, "--requirement", _REQUIREMENTS)
                 ready.touch()
     return python

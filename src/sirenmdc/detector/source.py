@@ -43,7 +43,7 @@ class Sources(NamedTuple):
     def chirp_mass(self) -> Array:
         return self.total_mass * symmetric_ratio(self.delta) ** 0.6
 
-    def take(self, index: Array) -> "Sources":
+    def take(self, index: Array) -> Sources:
         return Sources(*(column[index] for column in self))
 
 

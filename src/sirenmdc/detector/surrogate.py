@@ -47,7 +47,7 @@ class Surrogate(NamedTuple):
         return _AXES[:2]
 
     @classmethod
-    def build(cls, network: Network) -> "Surrogate":
+    def build(cls, network: Network) -> Surrogate:
         # Waveforms scale with the total mass, so those of one solar mass serve for all.
         lowest = F_MIN * np.exp(_LOG_MASS[0])
         edges = np.geomspace(

@@ -35,7 +35,7 @@ class StatedCosmology(NamedTuple):
     parameters: tuple[tuple[str, Any], ...] = ()
 
     @classmethod
-    def from_json(cls, given: Any) -> "StatedCosmology":
+    def from_json(cls, given: Any) -> StatedCosmology:
         """Read bilby's JSON. Older versions keep the class's name beside the parameters."""
         if not isinstance(given, Mapping):
             return cls() if given is None else cls.from_text(str(given))
@@ -45,7 +45,7 @@ class StatedCosmology(NamedTuple):
         return cls(str(name), tuple(values))
 
     @classmethod
-    def from_text(cls, text: str) -> "StatedCosmology":
+    def from_text(cls, text: str) -> StatedCosmology:
         """Read the name, or the printed form of an astropy cosmology, that the text starts with."""
         start = re.match(r"""[\s'"]*(?:\w+\.)*(\w*)(\()?""", text)
         name, is_call = start.groups() if start else ("", None)

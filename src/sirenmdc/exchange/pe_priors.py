@@ -33,7 +33,7 @@ class Stated(NamedTuple):
     power: float = 0.0
     cosmology: StatedCosmology = StatedCosmology()
 
-    def is_like(self, other: "Stated") -> bool:
+    def is_like(self, other: Stated) -> bool:
         """Compare two priors on the distance, however their cosmologies are written."""
         if self == other or self[:2] != other[:2] or self.kind not in _BY_VOLUME:
             return self[:2] == other[:2]
@@ -41,7 +41,7 @@ class Stated(NamedTuple):
         return bool(np.ptp(first - second) < _SAME_TO)
 
     @classmethod
-    def from_option(cls, option: str) -> "Stated":
+    def from_option(cls, option: str) -> Stated:
         kind, _, cosmology = option.strip().lower().partition(":")
         if kind not in _BY_OPTION or (cosmology and cosmology not in map(str.lower, NAMES)):
             raise UserError(
@@ -51,7 +51,7 @@ class Stated(NamedTuple):
         return cls(*_BY_OPTION[kind], StatedCosmology(cosmology or "Planck15"))
 
     @classmethod
-    def from_file(cls, prior: Any) -> "Stated":
+    def from_file(cls, prior: Any) -> Stated:
         """From bilby's JSON, or from the text of a Python call, which is matched and never run."""
         if isinstance(prior, Mapping):
             options = prior.get("kwargs", {})

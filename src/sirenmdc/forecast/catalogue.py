@@ -86,7 +86,7 @@ class Catalogue(NamedTuple):
     @classmethod
     def simulate(
         cls, truth: Array, config: Config, response: Response, cuts: Sequence[float]
-    ) -> "Catalogue":
+    ) -> Catalogue:
         """`truth` is a row of the simulated model's hyperparameters. The cuts must rise."""
         model, engine = config.fiducial.simulated, Engine.of("jax", config.detectors)
         population, broad = Population.of(truth, model), Population.at(BROAD_POINT)
@@ -120,12 +120,12 @@ class Catalogue(NamedTuple):
         every_node, *columns = zip(*tiers, strict=True)
         return cls(Nodes.join(every_node), *map(np.concatenate, columns))
 
-    def take(self, rows: Array) -> "Catalogue":
+    def take(self, rows: Array) -> Catalogue:
         """Return some of the events, whose rows must rise."""
         nodes = self.nodes.subset((2 * rows[:, None] + [0, 1]).ravel())
         return Catalogue(nodes, self.snr[rows], self.weight[rows], self.per_integral[rows])
 
-    def above(self, cut: float, most: float = np.inf) -> "Catalogue":
+    def above(self, cut: float, most: float = np.inf) -> Catalogue:
         """Return the events above a cut; if there are over `most`, some that stand for them."""
         rows = np.flatnonzero(self.snr > cut)
         stride = int(len(rows) // most) + 1

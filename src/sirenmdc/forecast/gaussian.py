@@ -82,7 +82,7 @@ class FreeParameters:
         """Return, for each smooth vector, the share of each mode's variance that data remove."""
         shares = []
         for one in self.smoothness:
-            rows = np.searchsorted(self.columns, one.columns)
+            rows: Array = np.searchsorted(self.columns, one.columns)
             whiten = np.linalg.inv(one.root) * np.exp(-point[one.scale_column])
             left = np.linalg.eigvalsh(whiten @ covariance[np.ix_(rows, rows)] @ whiten.T)
             shares.append(np.clip(1 - left, 0, 1))

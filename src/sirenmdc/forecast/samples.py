@@ -44,7 +44,7 @@ class Likelihoods(NamedTuple):
     heard: Array | None
 
     @classmethod
-    def measure(cls, detections: Detections, engine: Engine, response: Response) -> "Likelihoods":
+    def measure(cls, detections: Detections, engine: Engine, response: Response) -> Likelihoods:
         def gaussians(rows: Array) -> tuple[Array, Array]:
             some = jax.tree.map(lambda column: column[rows], detections)
             centre, covariance = joint_reading(Readings.of(some, engine, response))

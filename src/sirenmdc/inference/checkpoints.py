@@ -52,7 +52,7 @@ class Run:
         progress: tqdm | None = None,
         common: Path | None = None,
         keep_draws: Callable[[Array], None] | None = None,
-    ) -> "Run":
+    ) -> Run:
         """`common` is how the names of the `shared` steps' files begin.
 
         `keep_draws` is given the latest draws, as rows of hyperparameters, at each checkpoint.
@@ -60,7 +60,7 @@ class Run:
         bar = tqdm(disable=True) if progress is None else progress
         return cls(seed, folder, _Ledger(bar, common, keep_draws))
 
-    def at(self, *names: str | int) -> "Run":
+    def at(self, *names: str | int) -> Run:
         return Run(self.seed, self.folder, self._ledger, "-".join(map(str, (self.name, *names))))
 
     def rng(self, *purpose: str | int) -> np.random.Generator:

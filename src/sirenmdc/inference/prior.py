@@ -60,7 +60,7 @@ class RatePrior(NamedTuple):
         rates, _, relative = self._integrand(count, n_events, _GRID)
         totals = running_integral(relative, _GRID)
         levels = rng.random(len(count)) * totals[:, -1]
-        return np.array(list(map(np.interp, levels, totals, rates)))
+        return np.array(list(map(np.interp, levels, totals, rates, strict=True)))
 
     def _integrand(self, count: Array, n_events: int, unit: Array) -> tuple[Array, Array, Array]:
         """Rates across the integrand's bulk, the log of its peak, and its values over that."""
@@ -151,7 +151,7 @@ class Prior:
         """
         curvature = np.diag(self._sigma**-2)
         for one in self.smoothness:
-            axes = np.searchsorted(self.sampled, one.columns)
+            axes: Array = np.searchsorted(self.sampled, one.columns)
             log_scale = self.points(position[None])[0, one.scale_column]
             curvature[np.ix_(axes, axes)] = one.precision * np.exp(-2 * log_scale)
         return curvature * np.outer(np.exp(position), np.exp(position))

@@ -45,7 +45,7 @@ class Modes(NamedTuple):
     def log_weight(self) -> Array:
         return self.log_density - np.linalg.slogdet(self.information)[1] / 2
 
-    def take(self, rows: Array) -> "Modes":
+    def take(self, rows: Array) -> Modes:
         return Modes(*(field[rows] for field in self))
 
     def shares(self, flattening: float) -> Array:

@@ -31,7 +31,7 @@ class Slide(NamedTuple):
     reference: float  # the ln(1 + z) at that distance for which f is g
 
     @classmethod
-    def among(cls, points: Array, vector: Smoothness, likelihood: Estimator) -> "Slide":
+    def among(cls, points: Array, vector: Smoothness, likelihood: Estimator) -> Slide:
         """The slide that is zero in the middle of some draws of the posterior."""
         log_distances = np.concatenate([block.log_distance for block in likelihood.events])
         slide = cls(vector, likelihood.grid.model, float(np.exp(np.median(log_distances))), 0.0)

@@ -70,7 +70,7 @@ class Whitened:
         self._is_scale_of = self._scale_columns[:, None] == sampled[self._scales]
 
     @classmethod
-    def among(cls, draws: Array, target: Target, run: Run) -> "Whitened":
+    def among(cls, draws: Array, target: Target, run: Run) -> Whitened:
         """With the A and b that suit some rough draws of the posterior."""
         points = target.prior.points(draws[:: -(-len(draws) // _GRADIENT_DRAWS)])
         slides = [
@@ -82,7 +82,7 @@ class Whitened:
         fitted = run.once(lambda rng: unfitted._fit(draws, rng))
         return cls(target, fitted["information"], fitted["linear"], slides)
 
-    def following(self, target: Target) -> "Whitened":
+    def following(self, target: Target) -> Whitened:
         """The same coordinates, with the density of another target under the same prior."""
         return Whitened(target, self._information, self._linear, self._slides)
 
@@ -97,13 +97,13 @@ class Whitened:
     def position(self, probit: Array) -> Array:
         """The inverse of `probit`, with any leading axes."""
         rows = probit.reshape(-1, probit.shape[-1])
-        plain = np.array(list(map(self._colour, rows, self._gaussians(rows))))
+        plain = np.array(list(map(self._colour, rows, self._gaussians(rows), strict=True)))
         return self._position(plain)[0].reshape(probit.shape)
 
     def log_density(self, white: Array) -> tuple[Array, Array]:
         """The log posterior per unit of these coordinates, less a constant, and its gradient."""
         gaussians, size = list(self._gaussians(white)), self._size
-        plain = np.array(list(map(self._colour, white, gaussians)))
+        plain = np.array(list(map(self._colour, white, gaussians, strict=True)))
         value, gradient, scale_stretch = self._in_plain(plain)
         for row, gaussian in enumerate(gaussians):
             slope = gaussian.inverse_root @ gradient[row, :size]

@@ -23,7 +23,7 @@ class Bench(NamedTuple):
             hdf5.put(file, self._replace(method=self.method.astype("S"))._asdict())
 
     @classmethod
-    def read(cls, source: Path | bytes) -> "Bench":
+    def read(cls, source: Path | bytes) -> Bench:
         with hdf5.reading(source, "bench") as file:
             bench = hdf5.get(file, cls)
             return bench._replace(method=bench.method.astype(str))

@@ -41,7 +41,7 @@ class Events(NamedTuple):
     challenge_id: str = ""
     lensing_scale: float = 0.0  # of `models/lensing.py`; above 0, the distances are apparent ones
 
-    def part(self, first: int, stop: int) -> "Events":
+    def part(self, first: int, stop: int) -> Events:
         start, end = self.offsets[first], self.offsets[stop]
         samples = Draws(*(column[start:end] for column in self.samples))
         return self._replace(samples=samples, offsets=self.offsets[first : stop + 1] - start)

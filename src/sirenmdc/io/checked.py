@@ -33,7 +33,7 @@ def columns(path: Path, file: h5py.File, names: Sequence[str]) -> list[h5py.Data
 def number(path: Path, file: h5py.File, name: str) -> float:
     try:
         return float(np.asarray(file.attrs[name]).item())
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise UserError(f"{path}: the attribute {name} must be one number") from None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import h5py
 import numpy as np
@@ -28,7 +28,6 @@ UNITS |= dict.fromkeys(["mu_g_low", "sigma_g_low", "m_break", "mu_z"], "solMass"
 UNITS |= dict.fromkeys(["m_low_2", "delta_m_2"], "solMass")
 
 Attributes = Mapping[str, Any]
-Record = TypeVar("Record")
 
 
 @contextmanager
@@ -68,7 +67,7 @@ def reading(source: Path | bytes, kind: str, called: str = "") -> Iterator[h5py.
             yield file
     except KeyError as error:
         raise UserError(f"{name} lacks part of the {kind} format: {error.args[0]}") from error
-    except (PermissionError, BlockingIOError):
+    except PermissionError, BlockingIOError:
         raise
     except MemoryError:
         raise UserError(f"{name} does not fit in memory; split it, or allow more") from None
@@ -112,6 +111,6 @@ def put(group: h5py.Group, arrays: Mapping[str, Array]) -> None:
         allocate(group, name, data=values)
 
 
-def get(group: h5py.Group, record: type[Record]) -> Record:
+def get[Record](group: h5py.Group, record: type[Record]) -> Record:
     """Read the datasets named by a NamedTuple's fields."""
     return record(*(group[name][()] for name in record._fields))  # type: ignore[attr-defined]

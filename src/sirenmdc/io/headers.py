@@ -20,7 +20,7 @@ class Header(NamedTuple):
     names: list[str]
 
     @classmethod
-    def of(cls, line: int, text: str, separator: str) -> "Header":
+    def of(cls, line: int, text: str, separator: str) -> Header:
         """NumPy writes the header as a comment, so a leading # is not part of the first name."""
         names = split(text.lstrip("#%"), separator)
         while names and not names[-1]:

@@ -54,7 +54,7 @@ class Posterior(NamedTuple):
                 hdf5.put(file.create_group(name, track_order=True), getattr(self, name))
 
     @classmethod
-    def read(cls, source: Path | str | bytes, called: str = "") -> "Posterior":
+    def read(cls, source: Path | str | bytes, called: str = "") -> Posterior:
         source = Path(source) if isinstance(source, str) else source
         with hdf5.reading(source, "posterior", called) as file:
             for column in file["samples"].values():

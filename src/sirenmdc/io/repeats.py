@@ -87,7 +87,7 @@ class _Screen(NamedTuple):
     owners: Array  # the event of each fingerprint
 
     @classmethod
-    def of(cls, offsets: Array, read: Reader) -> "_Screen":
+    def of(cls, offsets: Array, read: Reader) -> _Screen:
         """A sample is fingerprinted or not by its value alone, so every copy of it is too."""
         counts = np.diff(offsets)
         share = min(max(16 / counts.min(), 1 / 64), _MOST_FINGERPRINTS / offsets[-1], 1)
@@ -187,7 +187,7 @@ class _Difference(NamedTuple):
     posterior: Array  # the covariance of the samples
 
     @classmethod
-    def of(cls, one: Array, other: Array) -> "_Difference | None":
+    def of(cls, one: Array, other: Array) -> _Difference | None:
         """From (3, sample) arrays. It is None if their means or their covariances differ.
 
         The test is Hotelling's, on the coordinates and their products. Sets from one posterior

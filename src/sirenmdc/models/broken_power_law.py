@@ -25,7 +25,7 @@ class BrokenPowerLaw(SmoothedMass):
         return 1.0
 
 
-def broken_power_law(mass: Array, model: "BrokenPowerLaw | BrokenTwoPeaks") -> Array:
+def broken_power_law(mass: Array, model: BrokenPowerLaw | BrokenTwoPeaks) -> Array:
     """The broken power law of a model's parameters, with unit area from m_low to m_high."""
     xp = namespace(mass, *model)
     low, high = model.m_low / model.m_break, model.m_high / model.m_break

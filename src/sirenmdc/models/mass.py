@@ -34,7 +34,7 @@ class Mass(Component, ABC):
     @abstractmethod
     def secondary_factor(self, mass_2: Array) -> Array: ...
 
-    def at(self, z: Scalar) -> "Mass":
+    def at(self, z: Scalar) -> Mass:
         """The distribution at one redshift. A model that overrides this evolves."""
         return self
 
@@ -50,7 +50,7 @@ class Edge(NamedTuple):
     width: Scalar
 
     @classmethod
-    def of(cls, low: Scalar, width: Scalar) -> "Edge":
+    def of(cls, low: Scalar, width: Scalar) -> Edge:
         """An edge under 0.001 solar masses wide is computed as that, which is as good as a step."""
         return cls(low, namespace(width).maximum(width, 1e-3))
 

@@ -23,7 +23,7 @@ class Population(NamedTuple):
     R0: Scalar
 
     @classmethod
-    def at(cls, point: Mapping[str, Scalar], model: Model = STANDARD) -> "Population":
+    def at(cls, point: Mapping[str, Scalar], model: Model = STANDARD) -> Population:
         """From the hyperparameters by name. A vector may be given whole, or by its elements."""
         expansion, propagation, mass, evolution = (
             part.from_point(point) for part in model.components
@@ -31,7 +31,7 @@ class Population(NamedTuple):
         return cls(Cosmology(expansion, propagation), mass, evolution, point["R0"])
 
     @classmethod
-    def of(cls, row: Array, model: Model) -> "Population":
+    def of(cls, row: Array, model: Model) -> Population:
         """From the hyperparameters in the order of `model.names`."""
         point = dict(zip(model.names, row, strict=True))
         # One look-up for each vector compiles faster than stacking its elements again.

@@ -72,7 +72,7 @@ class Model(NamedTuple):
     rate: str = "madau"
 
     @classmethod
-    def built_in(cls, parts: Mapping[str, Any]) -> "Model | None":
+    def built_in(cls, parts: Mapping[str, Any]) -> Model | None:
         """For names from a file of data, which must never lead to an import."""
         try:
             for part, name in parts.items():
@@ -88,7 +88,7 @@ class Model(NamedTuple):
 
     @property
     def components(self) -> list[Any]:
-        return list(map(component, self._fields, self))
+        return list(map(component, self._fields, self, strict=True))
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -131,7 +131,7 @@ class Model(NamedTuple):
         """ln of the density of the smooth vectors given their scales, for a row or for rows."""
         return sum(one.log_density(rows) for one in self.smoothness(priors))
 
-    def unlike(self, other: "Model") -> set[str]:
+    def unlike(self, other: Model) -> set[str]:
         """The parameters that must not be compared with those of the same name in another model.
 
         Where two parts differ and either has vectors, a name says little: a knot lies elsewhere,

@@ -24,7 +24,7 @@ def split(text: str) -> tuple[str, dict[str, Any]]:
         if not isinstance(call, ast.Call) or call.args:
             raise SyntaxError
         settings = {str(one.arg): ast.literal_eval(one.value) for one in call.keywords}
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, TypeError, RecursionError, MemoryError:
         raise ValueError("write a part's settings as in {name: spline, knots: 40}") from None
     return name.strip(), {key: checked(key, value) for key, value in settings.items()}
 

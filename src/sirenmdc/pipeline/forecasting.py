@@ -35,7 +35,7 @@ _OVERRIDES = ("blind=false", "custodian={}", f"snr_floor={LOWEST_SNR}", "pe={}",
 def forecast(
     config: str | PathLike | None = None, networks: Any = (), years: Any = (), cuts: Any = (),
     settings: Mapping[str, Any] = {}, out: str | PathLike | None = None,
-) -> "pd.DataFrame":  # fmt: skip
+) -> pd.DataFrame:  # fmt: skip
     """Return the table that `sirenmdc forecast` writes; with `out`, write all that it does.
 
     `networks`, `years` and `cuts` are each one value or a list, and by default the config's.
@@ -55,7 +55,7 @@ def forecast(
 def run_forecast(
     config_file: Path | None, networks: Sequence[str], years: Iterable[float],
     cuts: Iterable[float], overrides: Sequence[str], folder: Path | None,
-) -> list["Case"]:  # fmt: skip
+) -> list[Case]:  # fmt: skip
     """Check every setting before any work. The networks are YAML, like the overrides' values."""
     choices = [[f"network={network}"] for network in networks] or [[]]
     if len(choices) > _MAX_VALUES:
@@ -113,7 +113,7 @@ def _prepare(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
 
 
-def _response(config: Config) -> "Response":
+def _response(config: Config) -> Response:
     from sirenmdc.simulate.response import Response
 
     with TemporaryDirectory() as scratch:

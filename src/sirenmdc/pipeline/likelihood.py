@@ -52,7 +52,7 @@ class Likelihood:
     def from_files(
         cls, events: str | PathLike, injections: str | PathLike, method: str = "mc",
         model: Model = STANDARD, memory_gb: float = 8.0,
-    ) -> "Likelihood":  # fmt: skip
+    ) -> Likelihood:  # fmt: skip
         stored = EventsFile(Path(events))
         found = read_injections(Path(injections), stored.snr_cut)
         check_pair(stored, Path(injections))
@@ -63,7 +63,7 @@ class Likelihood:
         cls, events: Sequence[Mapping[str, Array]], injections: Mapping[str, Array],
         total_generated: float, observing_time_yr: float, method: str = "mc",
         model: Model = STANDARD, lensing_scale: float = 0.0,
-    ) -> "Likelihood":  # fmt: skip
+    ) -> Likelihood:  # fmt: skip
         """Each event, and the found injections, has the datasets of its file as its keys.
 
         With a `lensing_scale`, the distances are apparent ones.
@@ -87,7 +87,7 @@ class Likelihood:
         values = self._guarded(rows, differentiate=False)[0]
         return float(values[0]) if is_one else values
 
-    def estimate(self, points: Points) -> "Estimate":
+    def estimate(self, points: Points) -> Estimate:
         """The columns of `sirenmdc loglike`, with one value for each point."""
         rows = self._rows(points)[0]
         estimate = self._estimator(rows)(self._whole(rows))
@@ -120,7 +120,7 @@ class Likelihood:
             variance = of_events + count**2 / estimate.n_eff_injections
         return float(variance[0]) if is_one else variance
 
-    def marginalised(self, R0: Any = None) -> "Likelihood":
+    def marginalised(self, R0: Any = None) -> Likelihood:
         """This likelihood with R0 integrated out, and left out of its `names`.
 
         `R0` is its prior as a config gives it, or "scale-free" for 1 / R0. By default it is the
@@ -137,7 +137,7 @@ class Likelihood:
             marginal._rate = RatePrior(FitSettings.prior_of_rate(R0))
         return marginal
 
-    def ignoring_lensing(self) -> "Likelihood":
+    def ignoring_lensing(self) -> Likelihood:
         """This likelihood with the apparent distances taken for true ones, to measure the harm."""
         other = copy(self)
         other._full = self._full.ignoring_lensing()
@@ -205,7 +205,7 @@ class Likelihood:
             )
         return values, np.where(values[:, None] > -np.inf, gradients, 0)
 
-    def _log_likelihood(self, estimate: "Estimate") -> Array:
+    def _log_likelihood(self, estimate: Estimate) -> Array:
         from sirenmdc.inference.prior import log_marginal
 
         if self._rate is None:
@@ -218,7 +218,7 @@ class Likelihood:
             return -np.ones(len(count))
         return -self._rate.moments(count, self._full.n_events)[0]
 
-    def _estimator(self, rows: Array) -> "Estimator":
+    def _estimator(self, rows: Array) -> Estimator:
         """The one for these rows, which must lie in the model's range."""
         if self.method == Method.LATENT:
             raise UserError("latent never evaluates its event integrals; use mc or kde, or `fit`")
@@ -250,7 +250,7 @@ def _draws(columns: Mapping[str, Array], density: str, called: str) -> Draws:
     names = *catalogs.COORDINATES, density
     try:
         table = np.array([columns[name] for name in names], np.float32)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         table = np.empty(0, np.float32)
     if table.ndim != 2 or not table.size:
         raise UserError(f"{called}: give {', '.join(names)} as arrays of one length")

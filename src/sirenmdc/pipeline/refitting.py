@@ -28,7 +28,7 @@ class Refit:
         try:
             hashes, plain = (json.loads(fit.attributes[name]) for name in ("inputs", "settings"))
             self._settings = FitSettings.from_plain(plain)
-        except (KeyError, IndexError, TypeError, ValueError):
+        except KeyError, IndexError, TypeError, ValueError:
             raise UserError(
                 "the submission's fits lack their settings; leave out --refit"
             ) from None

@@ -52,7 +52,7 @@ def priors_of(fit: Posterior) -> dict[str, Marginal]:
     try:
         priors = settings_of(fit)["priors"]
         return {k: Marginal(*map(float, priors[k])) for k in ordered(priors)}
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return {}
 
 

@@ -47,7 +47,7 @@ def results_text(fit: posterior.Posterior) -> str:
         table.append([name, median, *(spread if row["std"] else ["fixed", "", ""])])
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     lines = [
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=True)]).rstrip()
         for name, *cells in table
     ]
     # Events' names are the user's text, and must not steer the terminal.
@@ -59,7 +59,7 @@ def results_text(fit: posterior.Posterior) -> str:
 class Posterior(posterior.Posterior):
     """The samples of a fit, its diagnostics, and the usual ways of looking at them."""
 
-    def summary(self) -> "DataFrame":
+    def summary(self) -> DataFrame:
         """Return a row for each parameter: its median, deviation, 90% interval and sample size."""
         from pandas import DataFrame
 
@@ -71,7 +71,7 @@ class Posterior(posterior.Posterior):
         self._require_samples()
         return [doubt.message for doubt in doubts(self)]
 
-    def bands(self, level: float = 0.9) -> dict[str, "DataFrame"]:
+    def bands(self, level: float = 0.9) -> dict[str, DataFrame]:
         """Return the median and the central interval of three functions of the population.
 
         `hubble` is H(z) in km/s/Mpc, `mass` is p(m1) today per solar mass, and `rate` is the number
@@ -100,7 +100,7 @@ class Posterior(posterior.Posterior):
     def corner(
         self, names: Sequence[str] | None = None, truth: Mapping[str, float] | None = None,
         **options: Any,
-    ) -> "Figure":  # fmt: skip
+    ) -> Figure:  # fmt: skip
         """Draw the 68% and 95% regions of the named parameters, with `corner.corner`'s options.
 
         By default they are the free ones, or of a larger model the first sixteen.

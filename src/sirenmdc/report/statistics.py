@@ -29,7 +29,7 @@ class Band(NamedTuple):
     high: Array
 
     @classmethod
-    def of(cls, draws: Array) -> "Band":
+    def of(cls, draws: Array) -> Band:
         # Sorting is vectorised, and far quicker than the selection that `quantile` would make.
         ascending = np.sort(np.asarray(draws, float).T)
         index, rest = np.divmod(np.multiply(ONE_SIGMA, len(draws) - 1), 1)

@@ -68,7 +68,7 @@ class Observations(NamedTuple):
             hdf5.put(file.create_group("snr_density"), self.snr_density._asdict())
 
     @classmethod
-    def read(cls, path: Path) -> "Observations":
+    def read(cls, path: Path) -> Observations:
         with hdf5.reading(path, "observations") as file:
             model, floor = file.attrs["model"], float(file.attrs["snr_floor"])
             measurements = hdf5.get(file, _MODELS[model])

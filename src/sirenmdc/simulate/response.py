@@ -20,7 +20,7 @@ class Response(NamedTuple):
     stand_ins: StandIns
 
     @classmethod
-    def build(cls, engine: Engine, model: str = "calibrated", downtime: bool = False) -> "Response":
+    def build(cls, engine: Engine, model: str = "calibrated", downtime: bool = False) -> Response:
         """Only the calibrated model has stand-ins. Tables for downtime serve any duty cycles."""
         tabulate = SnrDensity.build_for_downtime if downtime else SnrDensity.build
         fisher = engine.fisher_of_each if downtime else engine.fisher
@@ -38,7 +38,7 @@ class Response(NamedTuple):
                 hdf5.put(file.create_group(name), part._asdict())
 
     @classmethod
-    def read(cls, path: Path) -> "Response":
+    def read(cls, path: Path) -> Response:
         with hdf5.reading(path, "response") as file:
             return cls(
                 hdf5.get(file["surrogate"], Surrogate),

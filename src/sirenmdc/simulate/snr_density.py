@@ -41,7 +41,7 @@ class SnrDensity(NamedTuple):
     density: Array  # per unit score
 
     @classmethod
-    def build(cls, network: Network, surrogate: "Surrogate") -> "SnrDensity":
+    def build(cls, network: Network, surrogate: Surrogate) -> SnrDensity:
         means, deviations, densities = [], [], []
         for w in surrogate.scan(network, _orientations(_SOURCES, _PER_SPIN), _PER_SPIN):
             mean, deviation = _moments(w)
@@ -51,7 +51,7 @@ class SnrDensity(NamedTuple):
         return cls._of(surrogate, means, deviations, densities)
 
     @classmethod
-    def build_for_downtime(cls, network: Network, surrogate: "Surrogate") -> "SnrDensity":
+    def build_for_downtime(cls, network: Network, surrogate: Surrogate) -> SnrDensity:
         many, few = _orientations(_SOURCES, _PER_SPIN), _orientations(_FEW_SOURCES, _FEW_PER_SPIN)
         means, deviations, densities = [], [], []
         for pattern in downtime.patterns(len(network)):
@@ -65,13 +65,11 @@ class SnrDensity(NamedTuple):
         return cls._of(surrogate, means, deviations, densities)
 
     @classmethod
-    def _of(
-        cls, surrogate: "Surrogate", mean: list, deviation: list, density: list
-    ) -> "SnrDensity":
+    def _of(cls, surrogate: Surrogate, mean: list, deviation: list, density: list) -> SnrDensity:
         tables = np.array(mean), np.array(deviation), _SCORE, np.array(density, np.float32)
         return cls(*surrogate.mass_axes, *tables)
 
-    def of_pattern(self, index: int) -> "SnrDensity":
+    def of_pattern(self, index: int) -> SnrDensity:
         """Return the table at this place in `downtime.patterns`. Without downtime there is one."""
         if self.mean.ndim == 2:
             return self
@@ -79,7 +77,7 @@ class SnrDensity(NamedTuple):
             mean=self.mean[index], deviation=self.deviation[index], density=self.density[index]
         )
 
-    def by_pattern(self, heard: Array | None, count: int) -> Iterator[tuple[Array, "SnrDensity"]]:
+    def by_pattern(self, heard: Array | None, count: int) -> Iterator[tuple[Array, SnrDensity]]:
         """Yield the rows of the events that share a pattern, and their table."""
         indices = np.zeros(count, int) if heard is None else downtime.pattern_index(heard)
         for index in np.unique(indices):

@@ -28,15 +28,13 @@ class Arrivals(NamedTuple):
     heard: Array | None = None  # as in `downtime.py`
 
     @classmethod
-    def draw(cls, population: Population, config: Config, seed: Seed, rows: range) -> "Arrivals":
+    def draw(cls, population: Population, config: Config, seed: Seed, rows: range) -> Arrivals:
         """Neither lensing nor downtime changes which mergers a seed gives."""
         unit = uniforms(seed, "arrivals", rows, 1 + len(config.duty_cycles or ()))
         return cls.of(draw_sources(population, seed, rows), population, config, unit)
 
     @classmethod
-    def of(
-        cls, sources: Sources, population: Population, config: Config, unit: Array
-    ) -> "Arrivals":
+    def of(cls, sources: Sources, population: Population, config: Config, unit: Array) -> Arrivals:
         """From a uniform number for each source's magnification, and one for each duty cycle."""
         heard = downtime.who_heard(config.duty_cycles, unit[:, 1:])
         if not config.lensing:
@@ -47,7 +45,7 @@ class Arrivals(NamedTuple):
         return cls(sources._replace(luminosity_distance=apparent), magnification, heard)
 
     @classmethod
-    def from_columns(cls, columns: Mapping[str, Array]) -> "Arrivals":
+    def from_columns(cls, columns: Mapping[str, Array]) -> Arrivals:
         sources = Sources(*(columns[name] for name in Sources._fields))
         return cls(sources, *map(columns.get, cls._fields[1:]))
 
@@ -56,7 +54,7 @@ class Arrivals(NamedTuple):
         others = zip(self._fields[1:], self[1:], strict=True)
         return self.sources._asdict() | {name: one for name, one in others if one is not None}
 
-    def take(self, rows: Array) -> "Arrivals":
+    def take(self, rows: Array) -> Arrivals:
         return self.from_columns({name: one[rows] for name, one in self.columns().items()})
 
     @property

@@ -33,9 +33,7 @@ class StandIns(NamedTuple):
     fisher: Array  # at unit S/N, on (cell in chirp mass, cell in delta, member, 11, 11)
 
     @classmethod
-    def build(
-        cls, snr: Callable[[Sources], Array], fisher: Callable[[Sources], Array]
-    ) -> "StandIns":
+    def build(cls, snr: Callable[[Sources], Array], fisher: Callable[[Sources], Array]) -> StandIns:
         """`snr` only steers the choice of orientations, and may be approximate.
 
         `fisher` gives the network's matrix of each source, or one for each interferometer.

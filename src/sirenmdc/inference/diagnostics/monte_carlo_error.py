@@ -34,7 +34,7 @@ class Probe(NamedTuple):
     response: Array  # (parameter, draw)
 
     @classmethod
-    def of(cls, coordinates: Array, usable: Array, rng: np.random.Generator) -> "Probe":
+    def of(cls, coordinates: Array, usable: Array, rng: np.random.Generator) -> Probe:
         """From draws of the posterior, of which the rows in `usable` may be probed."""
         distinct = usable[np.unique(coordinates[usable], axis=0, return_index=True)[1]]
         rows = rng.permutation(distinct)[: n_probes(coordinates.shape[1])]

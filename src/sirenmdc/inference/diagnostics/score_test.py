@@ -39,7 +39,7 @@ class Moments(NamedTuple):
     noise: Array  # the covariance of N mu, from the finite number of injections
     of_one_merger: Array  # the covariance of f over the detected population
 
-    def along(self, directions: Array) -> "Moments":
+    def along(self, directions: Array) -> Moments:
         """Return the moments of the linear combinations that are the columns of `directions`."""
         return Moments(self.score @ directions, *(directions.T @ m @ directions for m in self[1:]))
 
@@ -71,7 +71,7 @@ class Moments(NamedTuple):
         return float(chdtrc(tested.sum(), chi_square)) if tested.any() else 1.0
 
 
-def moments(of_events: Array, event_squares: Array, injections: "WeightedMoments") -> Moments:
+def moments(of_events: Array, event_squares: Array, injections: WeightedMoments) -> Moments:
     """Return the moments from the s_i, as (event, direction), and the events' summed <f f^T>."""
     count, mean = len(of_events), injections.mean
     centred, total = of_events - mean, of_events.sum(axis=0)

@@ -47,7 +47,7 @@ class Rows:
     n_groups: int = field(metadata={"static": True})
 
     @classmethod
-    def of(cls, nodes: Nodes) -> "Rows":
+    def of(cls, nodes: Nodes) -> Rows:
         width = 8 if nodes.size < 256 * nodes.n_groups else 64
         runs, group = nodes.runs(width)
         spare = -len(group) % jax.device_count()

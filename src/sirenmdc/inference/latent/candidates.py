@@ -13,7 +13,7 @@ import numpy as np
 from numba import njit
 from scipy.special import ndtri
 
-from sirenmdc.arrays import Array
+from sirenmdc.arrays import Array, single
 from sirenmdc.inference.kernels.thinning import Shifts
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures
 from sirenmdc.inference.likelihood.samples import Coordinates, Nodes
@@ -48,7 +48,7 @@ class Source(NamedTuple):
     def of(
         cls, frames: Frames, mixtures: Mixtures, shifts: Shifts, grid: Grid,
         rng: np.random.Generator,
-    ) -> "Source":  # fmt: skip
+    ) -> Source:  # fmt: skip
         axes, sizes = frames.axes.transpose(2, 0, 1)[:, None], mixtures.sizes
         mean = frames.origin.T[:, None] + (axes @ mixtures.mean.T[..., None])[..., 0]
         root = _turned(frames, mean, axes @ mixtures.root.transpose(3, 2, 0, 1), shifts)
@@ -56,10 +56,10 @@ class Source(NamedTuple):
         below[np.arange(below.shape[1]) >= sizes[:, None] - 1] = 2
         sequence = sobol(rng, SEQUENCE_LENGTH, 4)[:, [1, 0, 2, 3]]
         sequence[:, 1:] = ndtri(sequence[:, 1:])
-        components = Components(*map(_single, (below, mean, root)))
-        return cls(frames, components, _single(sequence), grid)
+        components = Components(*map(single, (below, mean, root)))
+        return cls(frames, components, single(sequence), grid)
 
-    def take(self, events: slice) -> "Source":
+    def take(self, events: slice) -> Source:
         frames = Frames(*(field[..., events] for field in self.frames))
         components = Components(*(field[events] for field in self.components))
         return self._replace(frames=frames, components=components)
@@ -77,7 +77,7 @@ class Candidates:
         self._log_centre = frames.unfold(*frames.origin)[3]
         each = partial(np.repeat, repeats=counts, axis=-1)
         self._of_nodes = [
-            each(_single(field))
+            each(single(field))
             for field in (frames.ratio_scale, frames.shear, frames.prior_powers, self._log_centre)
         ]
 
@@ -135,10 +135,6 @@ def _turned(frames: Frames, mean: Array, root: Array, shifts: Shifts) -> Array:
         np.interp(log_distance, knots, shifts.values), -1
     )
     return root @ np.linalg.qr(source[..., 1:, :] - source[..., :1, :], "complete").Q
-
-
-def _single(values: Array) -> Array:
-    return np.ascontiguousarray(values, np.float32)
 
 
 @njit(cache=True, nogil=True)

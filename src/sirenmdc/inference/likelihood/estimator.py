@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, reduce
 from itertools import groupby
 from operator import add
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -45,7 +45,6 @@ _SHARE_OF_A_CARD = 0.5
 _LENS_STEP = 1e-3
 """Of a difference in a cosmological parameter, as a share of its default prior's width."""
 
-E = TypeVar("E", bound="Estimator")
 KernelName = Literal["numba", "jax"]
 
 
@@ -59,7 +58,7 @@ class Estimate(NamedTuple):
     passes_guards: Array  # the injections' guard; that on each event is by default a diagnostic
 
     @classmethod
-    def join(cls, parts: Iterable["Estimate"]) -> "Estimate":
+    def join(cls, parts: Iterable[Estimate]) -> Estimate:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -72,7 +71,7 @@ class Evaluation(NamedTuple):
     gradient: Array  # (point, hyperparameter), or no columns if it was not asked for
 
     @classmethod
-    def join(cls, parts: list["Evaluation"]) -> "Evaluation":
+    def join(cls, parts: list[Evaluation]) -> Evaluation:
         if len(parts) == 1:
             return parts[0]
         estimates, *arrays = zip(*parts, strict=True)
@@ -169,7 +168,7 @@ class Estimator(ABC):
         other.kernel, other._injection_kernel = "numba", CpuKernel(self.injections)
         return other
 
-    def without_smoothing(self) -> "Estimator":
+    def without_smoothing(self) -> Estimator:
         """The plain Monte Carlo sums over the same samples."""
         return self
 
@@ -222,7 +221,7 @@ class Estimator(ABC):
                 here.gradient[:, column] += rise / step
         return Evaluation.join(parts)
 
-    def _sharing(self, estimator: type[E], **grid: Any) -> E:
+    def _sharing[E: Estimator](self, estimator: type[E], **grid: Any) -> E:
         """Another estimator on the very same arrays, with these changes to its grid."""
         other = object.__new__(estimator)
         vars(other).update(vars(self), _injection_kernel=self._injection_kernel)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from sirenmdc.threads import spread
 BLOCK = 2**24
 """The samples in a block. It is fixed, so that results do not depend on how many are held."""
 BYTES_A_SAMPLE = 16
-
-T = TypeVar("T")
 
 
 class Coordinates(NamedTuple):
@@ -49,16 +47,16 @@ class Nodes(NamedTuple):
     log_scale: Array
 
     @classmethod
-    def of_events(cls, events: Events) -> "Nodes":
+    def of_events(cls, events: Events) -> Nodes:
         return cls._of(events.samples, events.offsets, np.diff(events.offsets))
 
     @classmethod
-    def of_injections(cls, injections: Injections) -> "Nodes":
+    def of_injections(cls, injections: Injections) -> Nodes:
         offsets = np.array([0, len(injections.found.log_density)])
         return cls._of(injections.found, offsets, np.array([injections.total_generated]))
 
     @classmethod
-    def _of(cls, draws: Draws, offsets: Array, n_drawn: Array) -> "Nodes":
+    def _of(cls, draws: Draws, offsets: Array, n_drawn: Array) -> Nodes:
         coordinates = Coordinates(*spread(partial(np.log, dtype=np.float32), draws.coordinates))
         lowest = np.minimum.reduceat(draws.log_density, offsets[:-1])
         weight = np.repeat(lowest, np.diff(offsets))
@@ -67,7 +65,7 @@ class Nodes(NamedTuple):
         return cls(*coordinates, weight, offsets, -np.log(n_drawn) - lowest)
 
     @classmethod
-    def join(cls, parts: Sequence["Nodes"]) -> "Nodes":
+    def join(cls, parts: Sequence[Nodes]) -> Nodes:
         if len(parts) == 1:
             return parts[0]
         counts = (part._replace(offsets=np.diff(part.offsets)) for part in parts)
@@ -101,12 +99,12 @@ class Nodes(NamedTuple):
         within = np.arange(len(group)) - np.repeat(np.cumsum(pieces) - pieces, pieces)
         return np.append(self.offsets[group] + length * within, self.size), group
 
-    def take(self, rows: Array, counts: Array, log_scale: Array) -> "Nodes":
+    def take(self, rows: Array, counts: Array, log_scale: Array) -> Nodes:
         """New groups of `counts` nodes each, from the given rows."""
         coordinates = Coordinates(*(column[rows] for column in self.coordinates))
         return Nodes(*coordinates, self.weight[rows], np.append(0, np.cumsum(counts)), log_scale)
 
-    def subset(self, groups: Array) -> "Nodes":
+    def subset(self, groups: Array) -> Nodes:
         """Some of the groups, which must be in rising order."""
         if len(groups) == self.n_groups:
             return self
@@ -114,7 +112,7 @@ class Nodes(NamedTuple):
         starts = np.repeat(self.offsets[groups] - (np.cumsum(counts) - counts), counts)
         return self.take(starts + np.arange(counts.sum()), counts, self.log_scale[groups])
 
-    def abridged(self, most: int) -> "Nodes":
+    def abridged(self, most: int) -> Nodes:
         """At most so many nodes of each group, evenly spaced, to stand roughly for all."""
         counts = np.diff(self.offsets)
         kept = np.minimum(counts, most)
@@ -171,18 +169,18 @@ class Blocks:
         self.log_distance_range = float(min(ends)), float(max(ends))
 
     @classmethod
-    def of(cls, events: Events | EventsFile, held: float = np.inf) -> "Blocks":
+    def of(cls, events: Events | EventsFile, held: float = np.inf) -> Blocks:
         cuts = np.searchsorted(events.offsets, np.arange(0, events.offsets[-1], BLOCK))
         edges = np.unique([*cuts, len(events.offsets) - 1])
         return cls([partial(_read, events, *ends) for ends in pairwise(edges)], held)
 
     @classmethod
-    def whole(cls, nodes: Nodes) -> "Blocks":
+    def whole(cls, nodes: Nodes) -> Blocks:
         return cls([lambda: nodes])
 
     def changed(
         self, change: Callable[[Nodes], Nodes], log_distance_range: tuple[float, float]
-    ) -> "Blocks":
+    ) -> Blocks:
         """The same events, with their nodes changed. They keep their `means`."""
         other = copy(self)
         other._readers = [partial(_changed, change, read) for read in self._readers]
@@ -198,7 +196,7 @@ class Blocks:
         readers = [None if i in self._held else read for i, read in enumerate(self._readers)]
         return vars(self) | {"_readers": readers, "_prepared": {}}
 
-    def each(self, prepare: Callable[[Nodes], T], room: float = 0) -> Iterator[tuple[slice, T]]:
+    def each[T](self, prepare: Callable[[Nodes], T], room: float = 0) -> Iterator[tuple[slice, T]]:
         """Each block's events, and what `prepare` makes of its nodes.
 
         That is kept for the blocks that are held, and for as many as a card has `room` for, in

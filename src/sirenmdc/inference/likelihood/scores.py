@@ -19,7 +19,7 @@ class Scores(NamedTuple):
     of_count: Array  # of ln N_exp
 
     @classmethod
-    def from_steps(cls, event_terms: Array, n_expected: Array, steps: Array) -> "Scores":
+    def from_steps(cls, event_terms: Array, n_expected: Array, steps: Array) -> Scores:
         """By differences, from values at a point and then after one step along each direction.
 
         Unlike a derivative, a difference sees the samples that cross the step at m_high.

@@ -60,7 +60,7 @@ class Tables(NamedTuple):
     axes: Array  # (5,): the numbers of `Axes`
     unit: Array  # of a product of A, B and C
 
-    def point(self, index: int) -> "Tables":
+    def point(self, index: int) -> Tables:
         """The tables of one of the points alone."""
         return Tables(*(field[index : index + 1] for field in self))
 

@@ -51,7 +51,7 @@ class Points(NamedTuple):
     log_density: Array
     gradient: Array  # in the white coordinates
 
-    def or_else(self, old: "Points", is_accepted: Array) -> "Points":
+    def or_else(self, old: Points, is_accepted: Array) -> Points:
         """These points for the chains that accept them, and the old ones for the rest."""
         return Points(*(np.where(is_accepted, a.T, b.T).T for a, b in zip(self, old, strict=True)))
 
@@ -140,7 +140,7 @@ class Hmc(Hamiltonian):
         box: Chart,
         run: Run,
         paces: Array | None = None,
-    ) -> "Hmc":
+    ) -> Hmc:
         """Chains that start among rough draws of the posterior, and take their scales from them."""
         size, rng = draws.shape[1], run.rng("starts")
 

@@ -93,7 +93,7 @@ def _secrets() -> Iterator[Product]:
     def read(path: Path) -> Origin:
         try:
             arrays = vault.read(path)
-        except (FileNotFoundError, UserError):
+        except FileNotFoundError, UserError:
             return Origin({"run key": False})
         if path != observed:
             return Origin({"run key": True})

@@ -71,7 +71,7 @@ def in_receipt(path: Path) -> Origin:
         stored = parse_json(_receipt_of(path).read_bytes(), path)
         if all(sha256(path.with_name(k)) == digest for k, digest in stored["outputs"].items()):
             return Origin(stored["settings"], stored["inputs"])
-    except (OSError, UserError, KeyError, TypeError):
+    except OSError, UserError, KeyError, TypeError:
         pass
     return Origin()
 

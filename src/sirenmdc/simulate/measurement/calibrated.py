@@ -28,7 +28,7 @@ class Readings(NamedTuple):
         return snr
 
     @classmethod
-    def of(cls, detections: Detections, engine: Engine, response: Response) -> "Readings":
+    def of(cls, detections: Detections, engine: Engine, response: Response) -> Readings:
         sources, snr, unit = detections.sources, detections.snr, detections.unit
         distance, noise = sources.luminosity_distance, ndtri(unit[:, 1:])
         x = np.column_stack([np.log(sources.chirp_mass), sources.delta, np.log(distance)])
@@ -51,5 +51,5 @@ class Readings(NamedTuple):
     def is_slow(self) -> bool:
         return False
 
-    def take(self, index: Array) -> "Readings":
+    def take(self, index: Array) -> Readings:
         return Readings(*(column[index] for column in self))

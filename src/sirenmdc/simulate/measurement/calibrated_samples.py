@@ -31,7 +31,7 @@ _MAX_ROUNDS, _MAX_TRIES_A_SAMPLE = 400, 8000
 
 
 def draw_posterior(
-    event: "Readings", snr_density: SnrDensity, count: int, rng: np.random.Generator
+    event: Readings, snr_density: SnrDensity, count: int, rng: np.random.Generator
 ) -> Draws:
     """Samples under `event_prior`. The random numbers are NumPy's, so every device draws alike."""
     posterior = _Posterior.of(event)
@@ -54,7 +54,7 @@ def draw_posterior(
     return Draws(*coordinates, log_prior(*coordinates, event.snr))
 
 
-def joint_reading(events: "Readings") -> tuple[Array, Array]:
+def joint_reading(events: Readings) -> tuple[Array, Array]:
     """Return the mean and covariance of N(point | x) N(coarse | x), for one event or for many."""
     covariance, miss = events.covariance, events.coarse - events.point[..., :2]
     gain = covariance[..., :2] @ np.linalg.inv(covariance[..., :2, :2] + np.diag(COARSE_WIDTHS**2))
@@ -70,7 +70,7 @@ class _Posterior(NamedTuple):
     root: Array
 
     @classmethod
-    def of(cls, event: "Readings") -> "_Posterior":
+    def of(cls, event: Readings) -> _Posterior:
         centre, covariance = joint_reading(event)
         return cls(event.snr, centre, np.linalg.cholesky(covariance))
 

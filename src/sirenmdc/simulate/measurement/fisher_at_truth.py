@@ -30,7 +30,7 @@ class TrueFishers(NamedTuple):
         return snr
 
     @classmethod
-    def of(cls, detections: Detections, engine: Engine, response: Response) -> "TrueFishers":
+    def of(cls, detections: Detections, engine: Engine, response: Response) -> TrueFishers:
         sources, snr = detections.sources, detections.snr
         if len(snr) == 0:
             return cls(snr, np.empty((0, 11)), np.empty((0, 11, 11)))
@@ -52,5 +52,5 @@ class TrueFishers(NamedTuple):
     def is_slow(self) -> bool:
         return False
 
-    def take(self, index: Array) -> "TrueFishers":
+    def take(self, index: Array) -> TrueFishers:
         return TrueFishers(*(column[index] for column in self))

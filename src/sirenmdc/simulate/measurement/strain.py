@@ -50,7 +50,7 @@ class Strains(NamedTuple):
         return np.array(norms)
 
     @classmethod
-    def of(cls, detections: Detections, engine: Engine, response: Response) -> "Strains":
+    def of(cls, detections: Detections, engine: Engine, response: Response) -> Strains:
         sites, up = Sites.of(engine.network), _up(detections.heard, len(detections.snr), engine)
         reference, arrival = np.empty((len(up), 4)), np.full(up.shape, np.nan)
         reduced = np.zeros((*up.shape, len(MODE)), np.complex64)
@@ -86,7 +86,7 @@ class Strains(NamedTuple):
     def is_slow(self) -> bool:
         return True
 
-    def posterior(self, row: int) -> "Posterior":
+    def posterior(self, row: int) -> Posterior:
         """Return an event's posterior, with the kernel that suits JAX's device."""
         # Here, so that the other models do not wait for numba to load.
         from sirenmdc.simulate.strain.kernel import CpuKernel

@@ -42,7 +42,7 @@ class Basis(NamedTuple):
     root: Array  # U: (interferometer, node, node), upper triangular
 
     @classmethod
-    def of(cls, reference: Reference, sites: Sites) -> "Basis":
+    def of(cls, reference: Reference, sites: Sites) -> Basis:
         frequency = signal.in_band(reference.intrinsic[0, :2].sum())
         weights = sites.weights[:, : len(frequency)]
         modulus, argument = signal.every_mode(frequency, reference.intrinsic)
@@ -54,8 +54,8 @@ class Basis(NamedTuple):
         curves = splines(nodes, frequency)
         distinct, which = np.unique(weights, axis=0, return_inverse=True)
         root = np.stack([_gram_root(carriers, curves, one) for one in distinct])[which]
-        at_nodes = (part[0] for part in polar_modes(nodes, MODE, reference.intrinsic))
-        return cls(reference, sites, nodes, *at_nodes, carriers, curves, root)
+        (modulus,), (argument,) = polar_modes(nodes, MODE, reference.intrinsic)
+        return cls(reference, sites, nodes, modulus, argument, carriers, curves, root)
 
     def waveform_ratios(self, intrinsic: Array) -> tuple[Array, Array]:
         """Return the modulus and the unwrapped argument of h_lm over the reference's, (n, node)."""
@@ -102,7 +102,8 @@ def _place_nodes(frequency: Array, weights: Array, modulus: Array, count: int) -
     ends = np.interp([_TAIL, 1 - _TAIL], below / below[-1], log_f)
     ringing = np.minimum(abs(np.gradient(np.log(modulus), log_f) + 7 / 6), 4)
     length = np.cumsum(information**0.2 * (1 + ringing / 2))
-    return np.exp(np.interp(np.linspace(*np.interp(ends, log_f, length), count), length, log_f))
+    first, last = np.interp(ends, log_f, length)
+    return np.exp(np.interp(np.linspace(first, last, count), length, log_f))
 
 
 def _gram_root(carriers: Array, curves: Array, weights: Array) -> Array:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import zscore
 
-from sirenmdc.arrays import Array
+from sirenmdc.arrays import Array, single
 from sirenmdc.detector.source import component_masses
 from sirenmdc.simulate.strain.basis import MODE, Basis
 from sirenmdc.simulate.strain.kernel import Coordinates, Polynomials, monomials, variables
@@ -91,9 +91,7 @@ class Expander:
             [part[:, nodes].T @ solve for part in (height, aligned.argument)], axis=-1
         )
         extras = np.column_stack([np.log(aligned.norm), dephasing @ main]).T @ solve
-        return Polynomials(
-            np.float32(centre), np.float32(scale), factors, np.float32(ratios), np.float32(extras)
-        )
+        return Polynomials(single(centre), single(scale), factors, single(ratios), single(extras))
 
 
 def spins(x: Coordinates) -> tuple[Array, Array]:

@@ -74,6 +74,11 @@ class Outputs(NamedTuple):
     direction: Array  # (3, particle)
     extras: Array
 
+    @classmethod
+    def of(cls, rows: Array) -> Outputs:
+        """Name the rows of one array that has them all, in this order."""
+        return cls(rows[0], rows[1], rows[2], rows[3:6], rows[6:])
+
 
 @formula
 def variables(x: Coordinates) -> tuple[Array, ...]:
@@ -260,4 +265,4 @@ class CpuKernel(NamedTuple):
         padded[:, :size] = points
         out = np.empty((6 + len(self.polynomials.extras), padded.shape[1]), np.float32)
         _loop(padded, *self, out)
-        return Outputs(*out[:3, :size], out[3:6, :size], out[6:, :size])
+        return Outputs.of(out[:, :size])

@@ -37,7 +37,7 @@ class JaxKernel:
         # A GPU's default for products of matrices has only three digits.
         with jax.enable_x64(False), jax.default_matmul_precision("highest"):
             out = np.asarray(_evaluate(self._factors, padded, *self._arrays))
-        return Outputs(*out[:3, :size], out[3:6, :size], out[6:, :size])
+        return Outputs.of(out[:, :size])
 
 
 @jax.jit(static_argnums=0)

@@ -19,6 +19,7 @@ from sirenmdc.arrays import Array, namespace
 WIDTH = 32
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _overload = partial(extending.overload, jit_options={"forceinline": True}, strict=False)
+_intrinsic: Any = extending.intrinsic
 formula = extending.register_jitable(forceinline=True)
 """Marks a plain function that numba may inline."""
 
@@ -73,7 +74,7 @@ def modulus(z: Array) -> Array:
     return sqrt(z.real * z.real + z.imag * z.imag + 1e-30)
 
 
-@extending.intrinsic
+@_intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     """Return `WIDTH` numbers of a contiguous float32 array, from a place in its flat order."""
 
@@ -83,7 +84,7 @@ def load(_: Any, array: Any, start: Any) -> Any:
     return _LANES(array, types.intp), build
 
 
-@extending.intrinsic
+@_intrinsic
 def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     """Write lanes where `load` would read them."""
 
@@ -111,7 +112,7 @@ def _broadcast(context: Any, builder: Any, value: Any, kind: Any) -> Any:
 def _define(function: Callable, instruction: str) -> None:
     """Have a function of lanes and numbers compile to one of LLVM's instructions or intrinsics."""
 
-    @extending.intrinsic
+    @_intrinsic
     def apply(_: Any, operands: Any) -> Any:
         def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
             pairs = zip(cgutils.unpack_tuple(builder, values[0]), operands, strict=True)

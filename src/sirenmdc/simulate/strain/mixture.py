@@ -6,7 +6,7 @@ monomials, and so are the moments that expectation-maximisation needs.
 
 import numpy as np
 
-from sirenmdc.arrays import Array
+from sirenmdc.arrays import Array, single
 
 _COMPONENTS, _FIRST_ITERATIONS, _LATER_ITERATIONS = 12, 10, 3
 _SHRINKAGE = 1.0
@@ -14,10 +14,10 @@ _SHRINKAGE = 1.0
 
 
 class Mixture:
-    def __init__(self, points: Array, rng: np.random.Generator, earlier: "Mixture | None") -> None:
+    def __init__(self, points: Array, rng: np.random.Generator, earlier: Mixture | None) -> None:
         """Fit (dimension, n) points, from an earlier fit or else from the cells around a few."""
         self._centre = points.mean(axis=1, keepdims=True)
-        self._scale = points.std(axis=1, keepdims=True) + np.float32(1e-9)
+        self._scale = points.std(axis=1, keepdims=True) + single(1e-9)
         self._pairs = np.triu_indices(len(points) + 1)
         monomials = self._monomials(points)
         if earlier:
@@ -26,7 +26,7 @@ class Mixture:
             white = monomials[1 : len(points) + 1]
             seeds = white[:, rng.integers(white.shape[1], size=_COMPONENTS)]
             nearness = seeds.T @ white - np.sum(seeds**2, axis=0)[:, None] / 2
-            shares = np.float32(nearness == nearness.max(axis=0))
+            shares = single(nearness == nearness.max(axis=0))
         for _ in range(_LATER_ITERATIONS if earlier else _FIRST_ITERATIONS):
             self._update(shares / shares.sum(axis=0) @ monomials.T)
             shares = self._densities(monomials)
@@ -64,5 +64,5 @@ class Mixture:
         affine = np.concatenate([-whitening @ means, whitening], axis=-1)
         form = -affine.mT @ affine * (1 - np.eye(size + 1) / 2)
         form[:, 0, 0] += np.log(self._weights / np.prod(roots.diagonal(0, 1, 2), axis=1))
-        self._coefficients = np.float32(form[:, *self._pairs])
-        self._means, self._roots = np.float32(means[..., 0]), np.float32(roots)
+        self._coefficients = single(form[:, *self._pairs])
+        self._means, self._roots = single(means[..., 0]), single(roots)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sirenmdc.arrays import Array
+from sirenmdc.arrays import Array, single
 from sirenmdc.simulate.strain import kernel
 from sirenmdc.simulate.strain.kernel import Coordinates
 from sirenmdc.simulate.strain.lanes import cis
@@ -20,9 +20,9 @@ Move = Callable[[Array], tuple[Array, Array]]
 """From straightened points to proposed ones, and the log of the Hastings ratio."""
 _MEASURED = slice(5)
 _EXTRINSIC = [*ROW[:3], *ROW[7:]]
-_MIRRORS = np.float32([[1, 1, -1, 0], [1, 1, -1, 0], [-1, 1, -1, 0], [-1, 0, 1, 0], [1, 0, 1, 1]])
+_MIRRORS = single([[1, 1, -1, 0], [1, 1, -1, 0], [-1, 1, -1, 0], [-1, 0, 1, 0], [1, 0, 1, 1]])
 """The azimuth's sign and its half turns, the sign of cos(iota), and the twist's half turns."""
-_MEMORY = np.float32([[0.8], [0.8], [0.8], [0.2], [0.2]])
+_MEMORY = single([[0.8], [0.8], [0.8], [0.2], [0.2]])
 """How much of each measured coordinate a refreshment keeps."""
 _ANGLES = [ROW.azimuth, ROW.twist]
 
@@ -42,7 +42,7 @@ class Straightener:
             terms = self._terms(flat, row).astype(float)
             size = np.linalg.norm(terms, axis=1)
             normal = terms @ terms.T / np.outer(size, size) + 1e-10 * np.eye(len(terms))
-            self._sheets[row] = np.float32(np.linalg.solve(normal, terms @ flat[row] / size) / size)
+            self._sheets[row] = single(np.linalg.solve(normal, terms @ flat[row] / size) / size)
             flat[row] -= self._sheets[row] @ terms
         self._widths = flat[_MEASURED].std(axis=1, keepdims=True)
 
@@ -198,7 +198,7 @@ class Moves:
         direction, helicity = kernel.sky(flat[ROW.cos_zenith], flat[ROW.azimuth])
         wave = kernel.polarisation(helicity, 1)
         g = kernel.pattern(geometry.tensor[1], wave) / kernel.pattern(geometry.tensor[0], wave)
-        lead = np.float32(positions[1] - positions[0]) @ np.array(direction)
+        lead = single(positions[1] - positions[0]) @ np.array(direction)
         return g, 2 * np.pi * geometry.mean_frequency * lead
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sirenmdc.arrays import Array
+from sirenmdc.arrays import Array, single
 from sirenmdc.detector.source import DAY_S, Sources, component_masses
 from sirenmdc.detector.waveform import MAX_TOTAL_MASS
 from sirenmdc.simulate.event_prior import MAX_DISTANCE, log_prior
@@ -63,13 +63,13 @@ class Posterior:
         lateness = np.column_stack(
             [arrival[0] - arrival, np.ones_like(arrival), self.positions[0] - self.positions]
         )
-        self._lateness = np.float32(
-            2 * np.pi * self.expander.bandwidth * lateness / widths[:, None]
-        )[1:]
+        self._lateness = single(2 * np.pi * self.expander.bandwidth * lateness / widths[:, None])[
+            1:
+        ]
         amplitude = abs(matched[loudest]) / norm[loudest]
         self._centre = np.array([[amplitude], [np.angle(matched[loudest])], [0]], np.float32)
         units = np.array([[amplitude], [1], [1 / (2 * np.pi * self.expander.bandwidth)]])
-        self._widths = np.float32(self._width * units)
+        self._widths = single(self._width * units)
 
     def box(self) -> tuple[Array, Array]:
         """Return the corners of a box of coordinates that holds the guide."""
@@ -137,7 +137,7 @@ class Posterior:
 
     def _place(self, x: Coordinates, aligned: Aligned) -> tuple[Sources, Array]:
         """Return the sources that have these coordinates and waveforms, and their r."""
-        intrinsic = self.expander.intrinsic(x)
+        mass_1, mass_2, chi_1, chi_2 = self.expander.intrinsic(x).T
         direction, helicity = kernel.sky(x.cos_zenith, x.azimuth)
         tensor, frequency = self.geometry.tensor[0], self.geometry.mean_frequency
         turn, orbit, response = kernel.orient(x, helicity, tensor, frequency)
@@ -152,9 +152,9 @@ class Posterior:
         arrival = self.basis.reference.arrival[self._order[0]] + x.time
         time = arrival + self.positions[0] @ np.stack(direction)
         sources = Sources(
-            *intrinsic.T[:2], response * aligned.norm / x.amplitude, theta, phi,
+            mass_1, mass_2, response * aligned.norm / x.amplitude, theta, phi,
             np.arccos(x.cos_iota), psi, (self._now + (time - aligned.time) / DAY_S) % 1,
-            (np.angle(orbit) - aligned.phase) % (2 * np.pi), *intrinsic.T[2:],
+            (np.angle(orbit) - aligned.phase) % (2 * np.pi), chi_1, chi_2,
         )  # fmt: skip
 
         as_aligned = sources._replace(
@@ -202,5 +202,5 @@ class Posterior:
         seconds[..., 3], seconds[..., 4] = -1, (arrival - arrival[0])[:, None]
         nodes = np.concatenate([five[:, 1:], 2 * np.pi * basis.nodes[:, None] * seconds], axis=-1)
         parts = five[:, 0], nodes
-        at_merger, at_nodes = (np.ascontiguousarray(part, np.float32) for part in parts)
+        at_merger, at_nodes = (single(part) for part in parts)
         return Geometry(at_merger, np.float32(self.expander.mean_frequency), at_nodes)

@@ -81,4 +81,4 @@ def _search(source: Sources, sites: Sites, noise: Array) -> tuple[Reference, flo
     # The clock starts at an arrival, since the time at the Earth's centre would tell of the sky.
     start = arrival @ errors**-2 / np.sum(errors**-2)
     tcoal = (source.tcoal[0] + start / DAY_S) % 1
-    return Reference(*point, tcoal, arrival - start), -start
+    return Reference._make([*point, tcoal, arrival - start]), -start

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from sirenmdc.arrays import Array
+from sirenmdc.arrays import Array, single
 from sirenmdc.detector.source import Sources
 from sirenmdc.simulate.strain.kernel import Coordinates
 from sirenmdc.simulate.strain.moves import Moves, Straightener
@@ -61,7 +61,7 @@ class Run:
 
     def __init__(self, posterior: Posterior, size: int, rng: np.random.Generator) -> None:
         self.posterior, self.size, self.rng = posterior, size, rng
-        low, high = (np.float32(corner)[:, None] for corner in posterior.box())
+        low, high = (single(corner)[:, None] for corner in posterior.box())
         self.box: tuple[Array, Array] | None = low, high
         points = low + (high - low) * rng.random((len(low), 4 * size), np.float32)
         self.points = points[:, posterior.allows(points)][:, :size]
@@ -194,7 +194,7 @@ def _traded(power: float) -> Densities:
 
 
 def _total(densities: Array, powers: Array) -> Array:
-    return np.fmax(np.float32(powers) @ densities, -np.inf)  # A NaN counts as a density of 0.
+    return np.fmax(single(powers) @ densities, -np.inf)  # A NaN counts as a density of 0.
 
 
 def _longest_step(gain: Array, limit: float) -> float:

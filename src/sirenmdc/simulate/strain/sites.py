@@ -22,10 +22,9 @@ class Sites(NamedTuple):
     weights: Array  # (cell,) 4 df / S(f)
 
     @classmethod
-    def of(cls, network: Network) -> "Sites":
+    def of(cls, network: Network) -> Sites:
         """Solve for each tensor and position from the responses to a few waves."""
-        theta, phi = np.meshgrid([0.5, 1.2, 2.0], [0.3, 1.4, 2.9, 4.0])
-        theta, phi = theta.ravel(), phi.ravel()
+        theta, phi = np.reshape(np.meshgrid([0.5, 1.2, 2.0], [0.3, 1.4, 2.9, 4.0]), (2, -1))
         direction, west, north = sky_axes(theta, phi)
         plus = west[:, :, None] * west[:, None] - north[:, :, None] * north[:, None]
         f_plus, _, delay = np.stack([one.response(theta, phi, 0.0, 0.0) for one in network], -1)
@@ -36,7 +35,7 @@ class Sites(NamedTuple):
         weights = np.maximum(weights, 1e-14 * weights.max())
         return cls(tensor.T.reshape(-1, 3, 3), position.T, weights)
 
-    def take(self, index: Array) -> "Sites":
+    def take(self, index: Array) -> Sites:
         return Sites(*(column[index] for column in self))
 
     def turned(self, time: Array, axes: Array) -> tuple[Array, Array]:

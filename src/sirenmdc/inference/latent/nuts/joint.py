@@ -54,7 +54,7 @@ class Scales(NamedTuple):
     centre: Array  # (3, event)
     axes: Array  # (3, 3, event)
 
-    def on_device(self) -> "Scales":
+    def on_device(self) -> Scales:
         return Scales(jax.device_put(self.hyper), _single(self.centre), _single(self.axes))
 
 

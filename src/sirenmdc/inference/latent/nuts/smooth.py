@@ -48,7 +48,7 @@ class Smoothing(NamedTuple):
     model: Model
 
     @classmethod
-    def of(cls, points: Array, cell: float, model: Model) -> "Smoothing":
+    def of(cls, points: Array, cell: float, model: Model) -> Smoothing:
         """Cells about `cell` wide in ln m, for populations like those at the points.
 
         Their number is rounded to a power of sqrt(2), so that like catalogues have the same.
@@ -74,7 +74,7 @@ class Smoothing(NamedTuple):
         ends = grid.low - _DISTANCE_MARGIN, grid.high + _DISTANCE_MARGIN
         return Knots(np.array(band, np.float32), np.linspace(*ends, _DISTANCE_KNOTS))
 
-    def tables(self, point: Array, knots: Knots) -> "SmoothRate":
+    def tables(self, point: Array, knots: Knots) -> SmoothRate:
         """The rate at one row of hyperparameters."""
         population = Population.of(point, self.model)
         low, step, _ = support_up_to(population.mass, _SLICES, _FARTHEST)
