@@ -33,6 +33,8 @@ _CHEAP_TO_REWEIGHT, _AFFORDABLE = 3e6, 2e7
 """Numbers of samples and injections. Past the first a correction is tried before every draw is
 reweighted, and past the second a finer compression is tried too."""
 _REFINEMENTS_FIRST = 2
+_REWEIGHTABLE_RMS = 0.5
+"""In ln L. Weights with this scatter are 78% efficient."""
 _TRIAL_DRAWS = 64
 
 
@@ -48,8 +50,9 @@ class Summed:
         if settings.compress and exact.likelihood.size > _CHEAP_TO_REWEIGHT:
             corrected = CorrectedSums(exact, compressed, draws, run.at("correction"))
             target = corrected.target
-            if exact.prior.smoothness and not _may_reweight(attempt):
-                _try_correction(corrected, draws, run.at("trial"))
+            if exact.prior.smoothness and exact.likelihood.size >= _AFFORDABLE:
+                limit = _REWEIGHTABLE_RMS if _may_reweight(attempt) else MAX_RMS
+                _try_correction(corrected, draws, limit, run.at("trial"))
         else:
             target = compressed if settings.compress else exact
             _try_reweighting(FullSums(exact, target.log_likelihood), draws, run.at("trial"))
@@ -125,13 +128,17 @@ def _try_reweighting(sums: FullSums, draws: Array, run: Run) -> None:
         raise TooRoughError(INEFFICIENT)
 
 
-def _try_correction(corrected: CorrectedSums, draws: Array, run: Run) -> None:
+def _try_correction(corrected: CorrectedSums, draws: Array, limit: float, run: Run) -> None:
     """Give up a compression before a flexible model's long chains, if a plane cannot mend it."""
     fresh = run.rng("draws").choice(draws, N_CHECKED, replace=False)
-    if not corrected.check(fresh, run) <= MAX_RMS:
+    if not corrected.check(fresh, run) <= limit:
         raise TooRoughError(INEFFICIENT)
 
 
 def _may_reweight(attempt: Attempt) -> bool:
-    """Whether to put every draw through the full sums if the correction fails its check."""
-    return attempt.exact.likelihood.size < _AFFORDABLE or attempt.level >= _REFINEMENTS_FIRST
+    """Whether to put every draw through the full sums if the correction fails its check.
+
+    A flexible model's chains are ten times as long, so a finer compression costs it that much more.
+    """
+    affordable = _AFFORDABLE * (10 if attempt.exact.prior.smoothness else 1)
+    return attempt.exact.likelihood.size < affordable or attempt.level >= _REFINEMENTS_FIRST
