@@ -21,13 +21,14 @@ from sirenmdc.io.files import locked
 from sirenmdc.io.injections import read_injections
 from sirenmdc.models.parameters import NAMES, PAPER_LIKE
 from sirenmdc.pipeline.runtime.devices import share_machine
-from sirenmdc.pipeline.steps.detector import make_response
+from sirenmdc.pipeline.steps.detector import copy_cached, make_response
 from sirenmdc.simulate.response import Response
 
-# One empty cache for all the workers and their subprocesses, and never the user's own.
+# One cache for all the workers and their subprocesses, and never the user's own. It starts empty,
+# unless `.ci/run` passes on that of the quick tests to the slow ones.
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="sirenmdc-cache-")
-    os.environ["XDG_CACHE_HOME"] = _cache.name
+    os.environ["XDG_CACHE_HOME"] = os.environ.get("SIRENMDC_TEST_CACHE", _cache.name)
 share_machine(1)
 # Two workers share the cores, so their idle threads must not spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -143,7 +144,7 @@ def response_file(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     path = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "response.h5"
     with locked(path.with_suffix(".lock"), wait=True):
-        if not path.exists():
+        if not (path.exists() or copy_cached(Config(), path)):
             make_response(Config(), path)
     return path
 

@@ -322,7 +322,7 @@ def test_a_missing_extra_is_named(cli, tmp_path, monkeypatch):
 def test_the_estimated_shifts_are_those_of_the_bootstrap(reference, narrow, default_fit):
     """To 45%. The two probe the posterior at different draws, which is most of their scatter."""
     (events, injections), rng = reference, np.random.default_rng(0)
-    (points, *_), prior, compressed = default_fit
+    (points, *_), prior, compressed, _ = default_fit
     estimate = monte_carlo_shifts(compressed, prior, points, rng)
     probe = Probe.of(prior.coordinates(points), np.arange(len(points)), rng)
     shifts = []

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import shutil
 from itertools import count
 
 import numpy as np
@@ -27,9 +28,11 @@ def delivered_truth(folder, private):
 
 @pytest.mark.slow
 def test_a_kill_at_any_write_neither_loses_nor_redraws_the_truth(organiser, key_pair, monkeypatch):
+    simulated = organiser("simulated")
+    truth = simulated.simulate()
     for fatal in count():
         run, calls = organiser(f"run{fatal}"), count()
-        truth = run.simulate()
+        shutil.copytree(simulated.layout.root, run.layout.root, dirs_exist_ok=True)
 
         def dying(function, calls=calls, fatal=fatal):
             def call(*arguments, **options):

@@ -34,19 +34,22 @@ def evaluate(data, output):
     from sirenmdc.io.events import read_events
     from sirenmdc.io.injections import read_injections
     from sirenmdc.models.parameters import PAPER_LIKE
+    from sirenmdc.pipeline.runtime.devices import share_machine
 
+    share_machine(1)
     files = read_events(data / "events.h5", 59), read_injections(data / "injections.h5", 60)
     centre, rng = PAPER_LIKE | {"m_low": 4.0, "m_high": 150.0}, np.random.default_rng(0)
     ranges = {name: (0.9 * value, 1.1 * value) for name, value in centre.items()}
     prior = Prior(Config(priors=ranges).of_fit("mc").priors)
     points = prior.points(prior.draw(500, rng))
     mc, kde = (estimator.of(*files, "jax") for estimator in (MonteCarlo, KernelDensity))
+    of_mc, of_kde = (estimator.evaluate(points[:3], np.negative) for estimator in (mc, kde))
     np.savez(
         output,
-        mc=mc(points[:3]),
-        kde=kde(points[:3]),
-        mc_gradient=mc.evaluate(points[:3], np.negative).gradient,
-        kde_gradient=kde.evaluate(points[:3], np.negative).gradient,
+        mc=of_mc.estimate,
+        kde=of_kde.estimate,
+        mc_gradient=of_mc.gradient,
+        kde_gradient=of_kde.gradient,
         holders=len(next(mc.events.each(mc.kernel_of))[1].rows.group.addressable_shards),
     )
 

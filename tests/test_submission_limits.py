@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -22,12 +21,10 @@ DEEP = "[" * 100_000 + "]" * 100_000
 
 
 def capped(*arguments):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-
-    command = [sys.executable, "-m", "sirenmdc", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit)
+    """Run a command within 4 GB of memory and 10 seconds of CPU."""
+    limited = ["sh", "-c", 'ulimit -v 3906250 && ulimit -t 10 && exec "$@"', "sh"]
+    command = [*limited, sys.executable, "-m", "sirenmdc", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
     return Outcome(done.returncode, done.stdout, done.stderr)
 
 

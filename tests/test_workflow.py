@@ -295,16 +295,14 @@ def test_a_new_cut_and_a_bench_rerun_only_their_own_work(tiny, cli):
     assert len(json.loads((tiny.root / "report/summary.json").read_text())["fits"]) == 2
 
 
-def test_two_secret_universes_leave_the_same_cache(response_file, tmp_path):
+def test_a_second_secret_universe_adds_nothing_to_the_cache(response_file, tmp_path):
     """Programs are named by their hash, so one with a truth in it would be a new file."""
     other = Tiny(tmp_path)
-    # The cache of tables is shared. That of programs is emptied, since its path is in the hashes.
-    listings = []
+    listings, programs = [], tmp_path / "programs"
     for name in "first", "second":
-        shutil.rmtree(programs := tmp_path / "programs", ignore_errors=True)
         command = [*other.command, "--out", tmp_path / name, "--", "sealed.txt"]
         environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(programs)}
         subprocess.run(command, check=True, env=environment)
         listings.append({path.name for path in programs.iterdir()})
     assert listings[0] == listings[1]
-    assert any(name.startswith("jit__modes-") for name in listings[0])
+    assert any(name.startswith("jit__snr_squared-") for name in listings[0])
