@@ -29,6 +29,8 @@ from sirenmdc.simulate.response import Response
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="sirenmdc-cache-")
     os.environ["XDG_CACHE_HOME"] = os.environ.get("SIRENMDC_TEST_CACHE", _cache.name)
+# Most of the tests' time is XLA's compiling, which this shortens by a quarter.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 share_machine(1)
 # Two workers share the cores, so their idle threads must not spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

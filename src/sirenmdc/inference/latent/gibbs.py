@@ -95,7 +95,10 @@ class Gibbs:
         exact, rough, draws, _, level = attempt
         full = exact.likelihood
         thinned = rough.likelihood.on_grid(past_the_samples(rough.likelihood.grid, full.grid))
-        self._attempt = attempt = attempt._replace(compressed=replace(rough, likelihood=thinned))
+        attempt = attempt._replace(compressed=replace(rough, likelihood=thinned))
+        # The events and the count read the same tables, so that the tables' errors cancel.
+        all_injections = replace(exact, likelihood=full.on_grid(thinned.grid))
+        self._attempt = attempt._replace(exact=all_injections)
         assert isinstance(thinned, Compressed)
         shifts = shifts_of(tables_of(exact.prior.points(draws[:BATCH]), thinned.grid))
         frames, mixtures = mixtures_of(full, shifts, level, run.at("mixtures"))
@@ -105,7 +108,7 @@ class Gibbs:
         self._diagnostics = passed(self._found, mixtures)
         self._count = None
         if compressed and thinned.injections.size < full.injections.size:
-            self._count = CorrectedCount(attempt, thinned.thinned_injections, run.at("plane"))
+            self._count = CorrectedCount(self._attempt, thinned.thinned_injections, run.at("plane"))
 
     def proposal(self, name: Sampler, run: Run, *, is_patient: bool) -> Proposal:
         """Chains whose hyperparameters move by the named sampler, and their draws' weights."""
@@ -113,7 +116,7 @@ class Gibbs:
         prior, n_events = exact.prior, exact.likelihood.n_events
         n_chains = BATCH if name == Sampler.HMC else adaptive.N_CHAINS
         candidates = Candidates(self._source, found["counts"], n_chains)
-        sums = rough.likelihood if count else exact.likelihood.on_grid(rough.likelihood.grid)
+        sums = rough.likelihood if count else exact.likelihood
         sets = Sets(candidates, sums, found["floor"], run.rng("sets"))
         correction = count.in_log_likelihood() if count else None
 
@@ -155,7 +158,8 @@ def _test_and_size(attempt: Attempt, source: Source, rng: np.random.Generator) -
     counts = set_sizes(variance, unevenness, 2**attempt.level)
     per_found = means / thinned.on_the_cpu().found(tables, len(points))
     floor = _FLOOR * (np.median(per_found, axis=0) + 0.01 * per_found.mean(axis=0)) + 1e-200
-    count = thinned.selection(points).n_expected
+    # Each integral is a share of the count, which the samples' own sums take with the full tables.
+    count = thinned.on_grid(attempt.exact.likelihood.grid).selection(points).n_expected
     totals = np.log(per_found + floor).sum(axis=1) + thinned.n_events * np.log(count)
     return test.shifts(totals, rng) | {"counts": counts, "floor": counts * floor}
 
