@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import shutil
 from itertools import count
 
 import numpy as np
