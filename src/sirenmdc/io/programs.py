@@ -43,10 +43,11 @@ def _program(
         return function(*static, *jax.tree.unflatten(structure, arrays))
 
     flat.__name__ = function.__name__
-    if not (is_kept and caches.keeps_programs()):
+    # A kept trace ties its results to one device, so it serves only where the CPU is the only one.
+    is_one_cpu = jax.default_backend() == "cpu" and jax.device_count() == 1
+    if not (is_kept and is_one_cpu and caches.keeps_programs()):
         return _compiled(flat)
-    platforms = sorted({"cpu", jax.export.default_export_platform()})
-    described = repr((function.__module__, static, structure, shapes, is_double, platforms))
+    described = repr((function.__module__, static, structure, shapes, is_double))
     key = sha256((described + _code()).encode())[:32]
     path = caches.folder(caches.PROGRAMS) / f"{function.__name__}-{key}-trace"
     with suppress(OSError):
@@ -55,7 +56,7 @@ def _program(
             return _compiled(jax.export.deserialize(bytearray(saved[_DIGITS:])).call)
 
     abstract = (jax.ShapeDtypeStruct(*one) for one in shapes)
-    exported = jax.export.export(jax.jit(flat), platforms=platforms)(*abstract)
+    exported = jax.export.export(jax.jit(flat))(*abstract)
     if caches.saves_programs():
         with suppress(OSError):  # A full or read-only cache costs only time.
             trace = bytes(exported.serialize())
