@@ -78,6 +78,11 @@ def running_integral(values: Array, grid: Array) -> Array:
     return np.insert(np.cumsum(pieces, axis=-1), 0, 0, axis=-1)
 
 
+def split(rows: Array, size: int) -> list[Array]:
+    """The rows in order, `size` at a time. The last part may be shorter."""
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
 def in_batches(function: Callable[[Array], Array], rows: Array, size: int) -> Array:
     """Apply a jitted function to rows, `size` at a time, so that it is compiled only once."""
     batches = np.resize(rows, (max(1, -(-len(rows) // size)), size, *rows.shape[1:]))

@@ -14,14 +14,15 @@ import numpy as np
 from jax.scipy.special import erfc, erfinv
 from scipy.special import ndtri
 
-from sirenmdc.arrays import Array
+from sirenmdc.arrays import Array, split
 from sirenmdc.detector import downtime
 from sirenmdc.detector.backends import Engine
 from sirenmdc.detector.source import component_masses
 from sirenmdc.inference.likelihood.samples import Nodes
 from sirenmdc.randomness import sobol
+from sirenmdc.simulate.event_prior import MAX_DISTANCE
 from sirenmdc.simulate.measurement.calibrated import Readings
-from sirenmdc.simulate.measurement.calibrated_samples import MAX_DISTANCE, joint_reading
+from sirenmdc.simulate.measurement.calibrated_samples import joint_reading
 from sirenmdc.simulate.measurement.interface import Detections
 from sirenmdc.simulate.response import Response
 from sirenmdc.simulate.snr_density import SnrDensity
@@ -50,7 +51,7 @@ class Likelihoods(NamedTuple):
             centre, covariance = joint_reading(Readings.of(some, engine, response))
             return centre[:, _ORDER], np.linalg.cholesky(covariance[:, _ORDER][:, :, _ORDER])
 
-        parts = spread(gaussians, _batches(np.arange(len(detections.snr)), 2048))
+        parts = spread(gaussians, split(np.arange(len(detections.snr)), 2048))
         centre, root = map(np.concatenate, zip(*parts, strict=True))
         return cls(detections.snr, centre, root, detections.heard)
 
@@ -72,7 +73,7 @@ class Likelihoods(NamedTuple):
             heard = downtime.take(self.heard, owners)
             for rows, density in snr_density.by_pattern(heard, len(owners)):
                 density = jax.device_put(jax.tree.map(np.float32, density))
-                yield from ((some, density) for some in _batches(rows, _BATCH))
+                yield from ((some, density) for some in split(rows, _BATCH))
 
         def fill(rows: Array, density: SnrDensity) -> None:
             filled = np.resize(rows, _BATCH)
@@ -88,10 +89,6 @@ class Likelihoods(NamedTuple):
         return Nodes(
             log_mass_1, log_mass_2, log_distance, weight, offsets, np.zeros(2 * len(events))
         )
-
-
-def _batches(rows: Array, size: int) -> list[Array]:
-    return np.split(rows, range(size, len(rows), size))
 
 
 def _draw_one(

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from sirenmdc.arrays import Array
+from sirenmdc.arrays import Array, split
 from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.kernels.thinning import Shifts, curve_order
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures, fit_mixtures
@@ -23,7 +23,7 @@ def mixtures_of(full: Estimator, shifts: Shifts, level: int, run: Run) -> tuple[
         events = np.arange(min(_EVENTS_A_STEP, full.n_events - first))
         nodes = along_the_curve(Nodes.join(list(full.events.subsets(first + events))), shifts)
         fit = partial(fit_mixtures, nodes, effort=level + 1)
-        parts = spread(fit, np.split(events, range(_CHUNK, len(events), _CHUNK)))
+        parts = spread(fit, split(events, _CHUNK))
         return _side_by_side([first._asdict() | second._asdict() for first, second in parts])
 
     firsts = range(0, full.n_events, _EVENTS_A_STEP)

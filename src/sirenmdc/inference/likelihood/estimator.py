@@ -15,7 +15,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import jax
 import numpy as np
 
-from sirenmdc.arrays import Array, float64
+from sirenmdc.arrays import Array, float64, split
 from sirenmdc.inference.kernels import Kernel, Sums
 from sirenmdc.inference.kernels.cpu import CpuKernel
 from sirenmdc.inference.kernels.gpu import GpuKernel
@@ -131,7 +131,7 @@ class Estimator(ABC):
         return self.events.size + self.injections.size
 
     def __call__(self, points: Array) -> Estimate:
-        return Estimate.join(self.evaluate(some).estimate for some in _split(points, PASS))
+        return Estimate.join(self.evaluate(some).estimate for some in split(points, PASS))
 
     def evaluate(
         self, points: Array, count_slope: Callable[[Array], Array] | None = None
@@ -143,7 +143,7 @@ class Estimator(ABC):
         """
         if self.lensing_scale:
             return self._evaluate_lensed(points, count_slope)
-        return Evaluation.join([self._pass(some, count_slope) for some in _split(points, PASS)])
+        return Evaluation.join([self._pass(some, count_slope) for some in split(points, PASS)])
 
     def selection(self, points: Array) -> Estimate:
         """The estimate without the events' terms. Lensed nodes must be `at_true_distances`."""
@@ -255,7 +255,7 @@ class Estimator(ABC):
         self, points: Array, count_slope: Callable[[Array], Array] | None = None
     ) -> Evaluation:
         """Up to `PASS` points. Each block of events is visited once, for all their batches."""
-        batches, differentiate = _split(points, self.grid.batch), count_slope is not None
+        batches, differentiate = split(points, self.grid.batch), count_slope is not None
         tables = [build_tables(batch, self.grid) for batch in batches]
         selections = [
             self._selection(one, len(batch), differentiate)
@@ -295,7 +295,7 @@ class Estimator(ABC):
             count = estimate.n_expected
             by_found = count_slope(count) * count / (found[:, 0] + 1e-300)
             by_found += (1 / (integral + 1e-300)) @ self.floor if self.floor.any() else 0
-            factors = _split(by_found, self.grid.batch)
+            factors = split(by_found, self.grid.batch)
             parts = zip(batches, by_batch, selections, factors, strict=True)
             gradient = np.concatenate([
                 pull_back(batch, self.grid, _added(blocks), sums.derivatives, factor)
@@ -315,10 +315,6 @@ def effective_injections(total: Array, squares: Array, n_generated: float) -> Ar
     variance = np.maximum(squares - total**2 / n_generated, 0)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return np.where(total > 0, total**2 / variance, 0)
-
-
-def _split(rows: Array, size: int) -> list[Array]:
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def _joined(parts: list[list[Array]]) -> Array:

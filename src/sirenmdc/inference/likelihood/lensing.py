@@ -17,7 +17,7 @@ import numba
 import numpy as np
 from scipy.special import ndtri
 
-from sirenmdc.arrays import Array
+from sirenmdc.arrays import Array, single
 from sirenmdc.inference.likelihood.samples import Blocks, Nodes
 from sirenmdc.io.catalogs import Draws
 from sirenmdc.models.cosmology import Cosmology
@@ -42,7 +42,7 @@ class Lens:
         shifts = log_magnification(z, _NORMAL[:, None], scale) / 2
         shifts = np.array([np.interp(_LOG_DISTANCE, _LOG_DISTANCE - one, one) for one in shifts])
         slopes = np.exp(shifts) * (1 + np.gradient(shifts, _LOG_DISTANCE, axis=1))
-        self._table = np.ascontiguousarray(np.stack([shifts, slopes]).T, np.float32)
+        self._table = single(np.stack([shifts, slopes]).T)
         """ln(d / D) and dd/dD, on (knot in ln D, u)."""
 
     def undo(self, nodes: Nodes) -> Nodes:

@@ -22,7 +22,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import optimization_barrier, stop_gradient
 
-from sirenmdc.arrays import KEEP_BARRIERS, Array, affine, float64, namespace
+from sirenmdc.arrays import KEEP_BARRIERS, Array, affine, float64, namespace, single
 from sirenmdc.inference.kernels.sharding import deal
 from sirenmdc.inference.latent.mixtures import Frames, Mixtures, monomials
 from sirenmdc.inference.latent.nuts.smooth import Knots, Smoothing, SmoothRate
@@ -176,4 +176,4 @@ def _log_mixture(polynomials: list[Array], white: list[Array]) -> Array:
 
 
 def _single(values: Array) -> Array:
-    return jax.device_put(np.ascontiguousarray(values, np.float32))
+    return jax.device_put(single(values))
