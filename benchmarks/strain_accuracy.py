@@ -44,7 +44,7 @@ def examine(index: int, effort: int) -> dict:
     difference = fine.log_likelihood(few) - reduced_log_likelihood(fine.reduced, few)
 
     ours = np.array(usual.samples.coordinates)
-    longer = np.array(sample(posterior, 4 * SAMPLES, rng, effort // 4).samples.coordinates)
+    longer = np.array(sample(posterior, SAMPLES, rng, effort).samples.coordinates)
     # The sampling noise is that of independent draws from the longer run's posterior.
     resampled = longer[:, rng.integers(longer.shape[1], size=(400, SAMPLES))]
     error, noise = longer.std(axis=1), np.sqrt(1 + SAMPLES / longer.shape[1])
@@ -69,7 +69,7 @@ def examine(index: int, effort: int) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--effort", type=int, default=20, help="a multiple of 4")
+    parser.add_argument("--effort", type=int, default=20)
     parser.add_argument("--minutes", type=float, default=np.inf, help="start no event after these")
     options = parser.parse_args()
     share_machine(1)

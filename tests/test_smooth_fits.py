@@ -126,7 +126,8 @@ def test_whitening_and_sliding_are_an_exact_change_of_variables(fixed):
     target, factor = Target(prior, Readings(20), Run.start(0)), rng.normal(size=(10, 10))
     (of_mass,) = (one for one in prior.smoothness if one.mass_slopes is not None)
     slide = Slide(of_mass, model, 10.0, 0.7)
-    whitened = Whitened(target, factor @ factor.T + np.eye(10), rng.normal(size=10), [slide])
+    information, typical = factor @ factor.T + np.eye(10), prior.draw(1, rng)[0]
+    whitened = Whitened(target, information, rng.normal(size=10), [slide], typical)
     white = rng.normal(size=(4, len(prior.sampled)))
     position, (value, gradient) = whitened.position(white), whitened.log_density(white)
     assert whitened.probit(position) == pytest.approx(white, abs=1e-6)
@@ -149,8 +150,7 @@ def test_chains_find_the_exact_posterior_of_the_knots_and_their_scales(weight):
     rough = prior.positions(rough)
     whitened = Whitened.among(rough, Target(prior, readings, run), run.at("whitening"))
     starts, covariance = whitened.with_likely_scales(rough[:8], run.rng())
-    paces = np.r_[np.ones(11), 0.3]  # So that a slowed coordinate's jumps are tested too.
-    sampler = Hmc(starts, covariance, whitened.log_density, whitened, (15, 20, 10), run, paces)
+    sampler = Hmc(starts, covariance, whitened.log_density, whitened, (15, 20, 10), run)
     chains, diagnostics = sampler(1500)
     assert diagnostics["r_hat"] < MAX_R_HAT
     assert diagnostics["divergent_fraction"] < MAX_DIVERGENT

@@ -7,12 +7,11 @@ from sirenmdc.arrays import Array
 from sirenmdc.choices import Sampler
 from sirenmdc.inference.checkpoints import Run
 from sirenmdc.inference.method import Attempt, Outcome
-from sirenmdc.inference.pilot import MAX_SMALL_MODEL
+from sirenmdc.inference.pilot import MAX_SMALL_MODEL, smooth_chains
 from sirenmdc.inference.samplers import Sample
 from sirenmdc.inference.samplers.markov import NotConvergedError, Redraw
 from sirenmdc.inference.samplers.shear import Sheared
 from sirenmdc.inference.target import Target
-from sirenmdc.inference.whitening import Whitened
 
 _PATIENCE_WITH_HMC = 400
 """In steps. A small model whose chains need more is better served by `smc`."""
@@ -48,8 +47,9 @@ def sampler_among(
         from sirenmdc.inference.samplers.hmc import Hmc
 
         if target.prior.smoothness:
-            white = Whitened.among(draws, target, run.at("whitening")).following(followed)
-            sampler = Hmc.among(draws, white.log_density, white, run, white.paces(draws))
+            sampler = smooth_chains(
+                draws, target, followed, (max(30, draws.shape[1] // 2), 12), run
+            )
         else:
             some = draws[:: max(1, len(draws) // 160)]
             found = run.at("shear").once(

@@ -7,6 +7,7 @@ and is added to what the sampler sees. What is left is then measured at fresh dr
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +26,7 @@ _FITTED_VALUES, _FITTED_GRADIENTS, _MOST_FOR_VALUES = 32, 24, 16
 """A gradient costs three values, and says as much as one for each parameter."""
 _GRADIENT_WEIGHT = 0.3
 """A gradient counts for less than a value, since it is roughened by the step at m_high."""
-_WATCHED_EVENTS = 24
+_WATCHED_EVENTS, _BRIDGE_GRADIENTS = 24, 64
 _RIDGE = 3.0
 
 
@@ -41,6 +42,34 @@ class Plane:
         return self.level + (position - self.centre) @ self.slope, self.slope
 
 
+class Frame(NamedTuple):
+    """The coordinates in which the posterior has a zero mean and a unit covariance."""
+
+    centre: Array
+    root: Array
+
+    @classmethod
+    def of(cls, draws: Array) -> Frame:
+        covariance = np.atleast_2d(np.cov(draws.T)) + 1e-14 * np.eye(draws.shape[1])
+        return cls(draws.mean(axis=0), np.linalg.cholesky(covariance))
+
+    def design(self, position: Array) -> Array:
+        """Return a constant and then these coordinates, for each position."""
+        white = np.linalg.solve(self.root, (position - self.centre).T).T
+        return np.column_stack([np.ones(len(white)), white])
+
+    def plane(self, position: Array, difference: Array, gradient: Array | None) -> Plane:
+        """Fit some differences in ln L and any of their gradients, wherever they are finite."""
+        usable, size = np.isfinite(difference), len(self.root)
+        design, wanted = self.design(position[usable]), difference[usable]
+        if gradient is not None:
+            of_gradients = np.tile(np.eye(size, size + 1, 1), (len(wanted), 1))
+            design = np.vstack([design, _GRADIENT_WEIGHT * of_gradients])
+            wanted = np.append(wanted, _GRADIENT_WEIGHT * gradient[usable] @ self.root)
+        level, *slope = np.linalg.lstsq(design, wanted)[0]
+        return Plane(self.centre, level, np.linalg.solve(self.root.T, slope))
+
+
 class CorrectedSums:
     """The compressed sums with their correction, as a stand-in for the full ones."""
 
@@ -48,16 +77,15 @@ class CorrectedSums:
         """The plane is fitted at some of the draws, which are roughly of the posterior."""
         assert isinstance(compressed.likelihood, Compressed)
         self._exact, self._compressed, self._thinned = exact, compressed, compressed.likelihood
-        self._centre, self._level = draws.mean(axis=0), 0.0
-        self._root = np.linalg.cholesky(
-            np.atleast_2d(np.cov(draws.T)) + 1e-14 * np.eye(draws.shape[1])
-        )
+        self._frame, self._level = Frame.of(draws), 0.0
         run.describe("correcting to the full sums")
         by_gradients = draws.shape[1] > _MOST_FOR_VALUES
         count = _FITTED_GRADIENTS if by_gradients else _FITTED_VALUES
         fitted_at = run.rng().choice(draws, count, replace=False)
         self._seen = run.at("fitted").once(partial(self._compare, fitted_at, by_gradients))
-        self._correction = self._plane()
+        self._correction = self._frame.plane(
+            self._seen["position"], self._seen["difference"], self._seen.get("gradient")
+        )
         self.target = replace(compressed, correction=self._correction)
 
     def check(self, fresh: Array, run: Run) -> float:
@@ -77,8 +105,9 @@ class CorrectedSums:
         """
         full, compressed = self._exact.likelihood, self._thinned
         points, seen = self._exact.prior.points(position), self._seen
-        count = compressed.selection(points).n_expected * np.exp(seen["log_count_ratio"].mean())
-        effective = compressed.n_eff_injections(points) * np.exp(seen["log_n_eff_ratio"].mean())
+        count, effective = compressed.of_whole_campaign(points)
+        count *= np.exp(seen["log_count_ratio"].mean())
+        effective *= np.exp(seen["log_n_eff_ratio"].mean())
 
         watched = self._poorest_events(points)
         log_weight = np.where(np.isfinite(watched.log_likelihood), self._level, -np.inf)
@@ -95,7 +124,7 @@ class CorrectedSums:
     def event_terms(self, position: Array) -> tuple[Array, Array]:
         """ln(T I_i) as (draw, event), each with a plane of its own; and N_exp. Both at R0 = 1."""
         seen, (terms, count) = self._seen, self._compressed.event_terms(position)
-        known, wanted = (self._design(x) for x in (seen["position"], position))
+        known, wanted = (self._frame.design(x) for x in (seen["position"], position))
         penalty = np.diag([0, *[_RIDGE] * (known.shape[1] - 1)])
         response = wanted @ np.linalg.solve(known.T @ known + penalty, known.T)
         terms += response @ np.nan_to_num(seen["event_difference"], neginf=0)
@@ -106,7 +135,7 @@ class CorrectedSums:
         rough = self._compressed.evaluate(position, gradient=gradient)
         sums, rough_sums = full.at_unit_rate, rough.at_unit_rate
         check_early(sums, self._exact.likelihood)
-        effective = self._thinned.n_eff_injections(self._exact.prior.points(position))
+        _, effective = self._thinned.of_whole_campaign(self._exact.prior.points(position))
         return {
             "position": position,
             "difference": full.log_likelihood - rough.log_likelihood,
@@ -116,23 +145,30 @@ class CorrectedSums:
             "log_n_eff_ratio": np.log(sums.estimate.n_eff_injections / effective),
         } | ({"gradient": full.gradient - rough.gradient} if gradient else {})
 
-    def _design(self, position: Array) -> Array:
-        """A constant, and the coordinates in which the posterior has a unit covariance."""
-        white = np.linalg.solve(self._root, (position - self._centre).T).T
-        return np.column_stack([np.ones(len(white)), white])
 
-    def _plane(self) -> Plane:
-        """Fit the differences and any gradients, wherever the full sums are not zero."""
-        usable, size = np.isfinite(self._seen["difference"]), len(self._root)
-        design, wanted = (
-            self._design(self._seen["position"][usable]),
-            self._seen["difference"][usable],
-        )
-        if "gradient" in self._seen:
-            of_gradients = np.tile(np.eye(size, size + 1, 1), (len(wanted), 1))
-            design = np.vstack([design, _GRADIENT_WEIGHT * of_gradients])
-            wanted = np.append(
-                wanted, _GRADIENT_WEIGHT * self._seen["gradient"][usable] @ self._root
-            )
-        level, *slope = np.linalg.lstsq(design, wanted)[0]
-        return Plane(self._centre, level, np.linalg.solve(self._root.T, slope))
+class Bridge:
+    """A stand-in in two steps, for a model whose chains are long.
+
+    The chains follow coarse sums, which no plane could correct well enough. Each of their draws is
+    then weighted by fine sums, which one can.
+    """
+
+    def __init__(self, fine: CorrectedSums, coarse: Target, draws: Array, run: Run) -> None:
+        def compare(rng: np.random.Generator) -> State:
+            position = rng.choice(draws, _BRIDGE_GRADIENTS, replace=False)
+            good, rough = (one.evaluate(position, gradient=True) for one in (fine.target, coarse))
+            difference = good.log_likelihood - rough.log_likelihood
+            gradient = good.gradient - rough.gradient
+            return {"position": position, "difference": difference, "gradient": gradient}
+
+        self.target = replace(coarse, correction=Frame.of(draws).plane(**run.once(compare)))
+        self._fine, self.check, self.event_terms = fine, fine.check, fine.event_terms
+
+    def weigh(self, position: Array) -> tuple[Array, Estimate]:
+        """Return the log weights of draws of `target`, and their counts and guards."""
+        log_weight, estimate = self._fine.weigh(position)
+        return log_weight + self.log_ratio(position), estimate
+
+    def log_ratio(self, position: Array) -> Array:
+        """Return ln of the fine likelihood over the coarse one."""
+        return self._fine.target.log_likelihood(position) - self.target.log_likelihood(position)

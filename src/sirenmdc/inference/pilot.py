@@ -5,7 +5,7 @@ samplers their starting points and their scales, all of which a converged chain 
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -13,16 +13,21 @@ from scipy.stats import multivariate_t
 
 from sirenmdc.arrays import Array
 from sirenmdc.inference.checkpoints import Run, State
-from sirenmdc.inference.likelihood.compression import abridge, compress
+from sirenmdc.inference.cutoff_jumps import CutoffJumps
+from sirenmdc.inference.likelihood.compression import abridge, compress, softened
 from sirenmdc.inference.likelihood.estimator import Estimator
 from sirenmdc.inference.prior import HeldScales, Prior
 from sirenmdc.inference.samplers.markov import Markov, r_hat
 from sirenmdc.inference.samplers.shear import Sheared
+from sirenmdc.inference.samplers.skew import Evened, find_skews
 from sirenmdc.inference.samplers.smc import temper
 from sirenmdc.inference.samplers.transport import Box
 from sirenmdc.inference.search import Modes, find_modes
 from sirenmdc.inference.target import Target
 from sirenmdc.inference.whitening import Whitened
+
+if TYPE_CHECKING:
+    from sirenmdc.inference.samplers.hmc import Hmc
 
 MAX_SMALL_MODEL = 20
 """Up to so many parameters a mixture can follow the posterior, and gradients are not needed."""
@@ -39,7 +44,10 @@ _HELD_QUANTILE = 0.7
 """The search holds each smoothness scale high in its prior, so that features are free to grow."""
 _NARROWING = 0.4
 """Far from its mode a flexible model is nothing like a Gaussian, so its chains start near it."""
-_SMOOTH_WARM_UPS = (6, 8), (8, 16, 6)
+_SMOOTH_WARM_UPS = (6, 8), (8,)
+_EXPLORING_TURN, _SKEWED_TURN = 2.5, 3.0
+"""The least lengths of trajectories: of chains that have yet to find how far the posterior reaches,
+and of those that must cross a plateau."""
 
 
 class Pilot(NamedTuple):
@@ -132,7 +140,8 @@ def _smooth_draws(rough: Estimator, prior: Prior, run: Run) -> Array:
 
     The search holds the scales fixed. They are then drawn from their marginal in the Gaussian
     about the best mode, and short chains go on from there. The sums are compressed, and the
-    coordinates whitened, once more about those chains before they run again.
+    coordinates chosen, anew about those chains before they run again. A skewed posterior has
+    a long tail, and gets one more such round.
     """
     from sirenmdc.inference.samplers.hmc import N_CHAINS, Hmc
 
@@ -144,27 +153,45 @@ def _smooth_draws(rough: Estimator, prior: Prior, run: Run) -> Array:
         probit = narrowed.draw(count, run.rng("near", count), _FLATTENING)
         return prior.positions(held.points(held.box.position(probit)))
 
-    draws = near(modes, 256, 1)
-    for index, warm_up in enumerate(_SMOOTH_WARM_UPS):
-        here, rng = run.at("chains", index), run.rng("compression", index)
+    def compressed_about(draws: Array, index: int) -> Target:
+        rng = run.rng("compression", index)
         around = prior.points(landmarks(draws, prior.box, rng, _LANDMARKS))
-        target = Target(prior, compress(rough, around, 1, rng), run)
+        target = Target(prior, softened(compress(rough, around, 1, rng)), run)
         run.note_draws(draws, partial(target.points, rng=run.rng("partial")))
-        if index == 0:
-            draws = near(modes.take(np.arange(1)), 8 * size, _NARROWING)
-        whitened = Whitened.among(draws, target, here.at("whitening"))
-        if index == 0:
-            starts = near(modes, N_CHAINS, _NARROWING)
-            starts, covariance = whitened.with_likely_scales(starts, rng)
-        else:
-            white = whitened.probit(draws)
-            starts = white.reshape(N_CHAINS, -1, size)[:, -1]
-            covariance = np.diag(white.var(axis=0) + 1e-6)
-        sampler = Hmc(
-            starts, covariance, whitened.log_density, whitened, warm_up, here, whitened.paces(draws)
-        )
-        draws = np.vstack(_history(sampler, max(_PILOT_STEPS, size) * (index + 1) // 2))
+        return target
+
+    best, steps = near(modes.take(np.arange(1)), 8 * size, _NARROWING), max(_PILOT_STEPS, size)
+    chart = Whitened.among(best, compressed_about(near(modes, 256, 1), 0), run.at("whitening"))
+    starts = chart.with_likely_scales(near(modes, N_CHAINS, _NARROWING), run.rng("scales"))
+    first = Hmc(*starts, chart.log_density, chart, _SMOOTH_WARM_UPS[0], run.at("chains", 0))
+    first.least_turn = _EXPLORING_TURN
+    draws = np.vstack(_history(first, steps // 2))
+    for index in 1, 2:
+        target, here = compressed_about(draws, index), run.at("chains", index)
+        sampler = smooth_chains(draws, target, target, _SMOOTH_WARM_UPS[1], here)
+        is_skewed = sampler.least_turn == _SKEWED_TURN
+        sampler.least_turn = _EXPLORING_TURN
+        draws = np.vstack(_history(sampler, max(_PILOT_STEPS, 2 * size // 3)))
+        if not is_skewed:
+            break
     return draws
+
+
+def smooth_chains(
+    draws: Array, target: Target, followed: Target, warm_up: tuple[int, ...], run: Run
+) -> Hmc:
+    """Return chains that follow one target, in coordinates that suit another at some draws."""
+    from sirenmdc.inference.samplers.hmc import Hmc
+
+    white = Whitened.among(draws, target, run.at("whitening"))
+    skews = run.at("skews").once(lambda _: find_skews(white, draws))
+    even = Evened(white.following(followed), skews)
+    sampler = Hmc.among(draws, even.log_density, even, run, warm_up)
+    sampler.least_turn = _SKEWED_TURN if len(skews["knee"]) else sampler.least_turn
+    prior = target.prior
+    if white.slides and "m_high" in np.array(prior.model.names)[prior.sampled]:
+        sampler.jump = CutoffJumps(followed, white.slides[0], draws)
+    return sampler
 
 
 def _particles(modes: Modes, target: Target, run: Run) -> Array:

@@ -115,9 +115,10 @@ class Prior:
         self._origin = self._origins[self.sampled]
         self._log_norm = sum(marginal.log_norm for marginal in self._marginals)
         self.model, self.marginals, self.smoothness = model, marginals, model.smoothness(marginals)
-        for one in self.smoothness:
-            self._log_norm -= sum(marginals[names[i]].log_norm for i in one.columns)
+        self.smooth_columns = [column for one in self.smoothness for column in one.columns]
+        self._log_norm -= sum(marginals[names[i]].log_norm for i in self.smooth_columns)
         self._fixed = np.append([marginals[name].low for name in names[:-1]] * ~self.free[:-1], 1)
+        self._placing = np.eye(len(names))[self.sampled]
         self.box = Box(np.log(self._low - self._origin), np.log(self._high - self._origin))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
@@ -158,7 +159,7 @@ class Prior:
 
     def points(self, position: Array) -> Array:
         """Hyperparameters at R0 = 1, for rows of sampler coordinates inside the prior."""
-        return self._fixed + self._values(position) @ np.eye(len(self.free))[self.sampled]
+        return self._fixed + self._values(position) @ self._placing
 
     def positions(self, points: Array) -> Array:
         """The inverse of `points`."""
@@ -177,7 +178,7 @@ class Prior:
 
     def _values(self, position: Array) -> Array:
         xp = namespace(position)
-        return xp.clip(self._origin + xp.exp(position), self._low, self._high)
+        return xp.minimum(xp.maximum(self._origin + xp.exp(position), self._low), self._high)
 
 
 class HeldScales(Prior):
@@ -198,6 +199,7 @@ class HeldScales(Prior):
             held[name] = Marginal(log_scale, log_scale)
             held |= {model.names[column]: Marginal(0.0, 1.0) for column in one.columns}
         super().__init__(held, model)
+        self.smooth_columns = prior.smooth_columns
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Draws with muted vectors, since a climb would take chance bumps for the data's own."""

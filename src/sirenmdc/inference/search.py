@@ -180,6 +180,9 @@ def _scan(modes: Modes, target: Target) -> Array:
     knots = np.hstack([centre[:, None], nearby, np.tile(_ACROSS_THE_PRIOR, (size, 1))])
     knots = np.sort(np.clip(knots, -_MAX_PROBIT, _MAX_PROBIT), axis=1)
     lines = np.where(np.eye(size, dtype=bool)[:, None], knots[..., None], centre)
+    # A smoothness prior leaves no gap along its elements, and they are many.
+    is_plain = ~np.isin(target.prior.sampled, target.prior.smooth_columns)
+    lines, knots, centre = lines[is_plain], knots[is_plain], centre[is_plain]
     values = np.pad(_log_density(lines, target), [(0, 0), (1, 1)], constant_values=-np.inf)
     middle = values[:, 1:-1]
     is_summit = (middle > values[:, :-2]) & (middle >= values[:, 2:]) & (knots != centre[:, None])

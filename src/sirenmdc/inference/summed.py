@@ -1,6 +1,7 @@
 """The methods that sum over each event's samples, `mc` and `kde`: what they give the sampler."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
@@ -11,13 +12,14 @@ from sirenmdc.choices import Sampler
 from sirenmdc.config.fits import FitSettings
 from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.choosing import by_best_sampler, sampler_among
-from sirenmdc.inference.correction import MAX_RMS, N_CHECKED, CorrectedSums
+from sirenmdc.inference.correction import Bridge, CorrectedSums
 from sirenmdc.inference.diagnostics.record import Diagnostics
 from sirenmdc.inference.evidence import log_evidence
 from sirenmdc.inference.guards import EventGuard, check_early
+from sirenmdc.inference.likelihood.compression import Compressed, compress, softened
 from sirenmdc.inference.likelihood.estimator import Estimator
 from sirenmdc.inference.method import Attempt, Outcome
-from sirenmdc.inference.pilot import MAX_SMALL_MODEL
+from sirenmdc.inference.pilot import MAX_SMALL_MODEL, landmarks
 from sirenmdc.inference.reweighting import (
     INEFFICIENT,
     FullSums,
@@ -33,8 +35,7 @@ _CHEAP_TO_REWEIGHT, _AFFORDABLE = 3e6, 2e7
 """Numbers of samples and injections. Past the first a correction is tried before every draw is
 reweighted, and past the second a finer compression is tried too."""
 _REFINEMENTS_FIRST = 2
-_REWEIGHTABLE_RMS = 0.5
-"""In ln L. Weights with this scatter are 78% efficient."""
+_BRIDGE_FINENESS, _BRIDGE_LANDMARKS = 8, 22
 _TRIAL_DRAWS = 64
 
 
@@ -45,17 +46,11 @@ class Summed:
     estimator: type[Estimator]
 
     def attempt(self, attempt: Attempt, settings: FitSettings, run: Run) -> Outcome:
-        exact, compressed, draws, *_ = attempt
-        corrected = None
-        if settings.compress and exact.likelihood.size > _CHEAP_TO_REWEIGHT:
-            corrected = CorrectedSums(exact, compressed, draws, run.at("correction"))
-            target = corrected.target
-            if exact.prior.smoothness and exact.likelihood.size >= _AFFORDABLE:
-                limit = _REWEIGHTABLE_RMS if _may_reweight(attempt) else MAX_RMS
-                _try_correction(corrected, draws, limit, run.at("trial"))
-        else:
-            target = compressed if settings.compress else exact
-            _try_reweighting(FullSums(exact, target.log_likelihood), draws, run.at("trial"))
+        target, corrected = attempt.exact, None
+        if settings.compress:
+            target, corrected = _stand_ins(attempt, run)
+        if not corrected:
+            _try_reweighting(partial(_full_weights, attempt.exact, target), attempt.draws, run)
 
         sampled_by = partial(_outcome, attempt, target, corrected, settings, run)
         if settings.sampler != Sampler.AUTO:
@@ -64,15 +59,15 @@ class Summed:
 
 
 def _outcome(
-    attempt: Attempt, target: Target, corrected: CorrectedSums | None, settings: FitSettings,
-    run: Run, sampler: Sampler, is_patient: bool,
+    attempt: Attempt, target: Target, corrected: CorrectedSums | Bridge | None,
+    settings: FitSettings, run: Run, sampler: Sampler, is_patient: bool,
 ) -> Outcome:  # fmt: skip
     """Sample the target, which has the correction if there is one, and go on to the posterior."""
     exact, draws = attempt.exact, attempt.draws
     run, full, is_small_model = run.at(sampler), exact.likelihood, draws.shape[1] <= MAX_SMALL_MODEL
     sample = sampler_among(draws, sampler, target, run, is_patient=is_patient)
     # Until it is corrected or refined, the target is the same for `mc` and for `kde`.
-    is_common = target is attempt.compressed and attempt.level == 0
+    is_common = settings.compress and not corrected and attempt.level == 0
     if is_common:
         sample = partial(_shared_chains, sample, run)
 
@@ -100,7 +95,7 @@ def _outcome(
     if "log_evidence" in diagnostics:
         # So far it is the target's. The mean weight is the ratio of the exact one to that.
         diagnostics["log_evidence"] = diagnostics["log_evidence"] + diagnostics["log_mean_weight"]
-    of_events = weighted_by if isinstance(weighted_by, CorrectedSums) else exact
+    of_events = weighted_by if isinstance(weighted_by, CorrectedSums | Bridge) else exact
     return Outcome(points, diagnostics, sampler, of_events.event_terms)
 
 
@@ -115,30 +110,42 @@ def _shared_chains(sample: Sample, run: Run, size: int) -> Chains:
     return Chains(found.pop("draws"), cast(Diagnostics, found))
 
 
-def _try_reweighting(sums: FullSums, draws: Array, run: Run) -> None:
+def _stand_ins(attempt: Attempt, run: Run) -> tuple[Target, CorrectedSums | Bridge | None]:
+    """Return what the chains follow; and what weighs their draws, unless the full sums do."""
+    exact, compressed, draws, _, level = attempt
+    full, prior = exact.likelihood, exact.prior
+    assert isinstance(compressed.likelihood, Compressed)
+    coarse = replace(compressed, likelihood=softened(compressed.likelihood))
+    if full.size <= _CHEAP_TO_REWEIGHT:
+        return compressed if level else coarse, None
+    if not prior.smoothness:
+        corrected = CorrectedSums(exact, compressed, draws, run.at("correction"))
+        return corrected.target, corrected
+    rng = run.rng("bridge")
+    around = prior.points(landmarks(draws, prior.box, rng, _BRIDGE_LANDMARKS))
+    fine = softened(compress(full, around, _BRIDGE_FINENESS * 2**level, rng))
+    corrected = CorrectedSums(exact, replace(exact, likelihood=fine), draws, run.at("correction"))
+    bridge = Bridge(corrected, compressed if level else coarse, draws, run.at("bridge"))
+    _try_reweighting(bridge.log_ratio, draws, run)
+    return bridge.target, bridge
+
+
+def _full_weights(exact: Target, followed: Target, position: Array) -> Array:
+    sums = exact.evaluate(position)
+    check_early(sums.at_unit_rate, exact.likelihood)
+    return sums.log_likelihood - followed.log_likelihood(position)
+
+
+def _try_reweighting(log_weight: Callable[[Array], Array], draws: Array, run: Run) -> None:
     """Give up a compression before it is sampled, if some of the pilot's draws reweight badly."""
 
-    def weigh(rng: np.random.Generator) -> dict[str, Array]:
-        position = rng.choice(draws, _TRIAL_DRAWS, replace=False)
-        exact = sums.exact.evaluate(position)
-        check_early(exact.at_unit_rate, sums.exact.likelihood)
-        return {"log_weight": exact.log_likelihood - sums.approximate(position)}
+    def weigh(rng: np.random.Generator) -> State:
+        return {"log_weight": log_weight(rng.choice(draws, _TRIAL_DRAWS, replace=False))}
 
-    if not is_efficient(run.once(weigh)["log_weight"]):
-        raise TooRoughError(INEFFICIENT)
-
-
-def _try_correction(corrected: CorrectedSums, draws: Array, limit: float, run: Run) -> None:
-    """Give up a compression before a flexible model's long chains, if a plane cannot mend it."""
-    fresh = run.rng("draws").choice(draws, N_CHECKED, replace=False)
-    if not corrected.check(fresh, run) <= limit:
+    if not is_efficient(run.at("trial").once(weigh)["log_weight"]):
         raise TooRoughError(INEFFICIENT)
 
 
 def _may_reweight(attempt: Attempt) -> bool:
-    """Whether to put every draw through the full sums if the correction fails its check.
-
-    A flexible model's chains are ten times as long, so a finer compression costs it that much more.
-    """
-    affordable = _AFFORDABLE * (10 if attempt.exact.prior.smoothness else 1)
-    return attempt.exact.likelihood.size < affordable or attempt.level >= _REFINEMENTS_FIRST
+    """Whether to put every draw through the full sums if the correction fails its check."""
+    return attempt.exact.likelihood.size < _AFFORDABLE or attempt.level >= _REFINEMENTS_FIRST

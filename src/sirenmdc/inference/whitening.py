@@ -11,10 +11,11 @@ together at the scales s (Kleppe 2019):
 Here y holds each smooth vector, whitened by its prior at unit scale, and then the probits of the
 ordinary parameters. The likelihood is about exp(b.y - y.A y / 2). The change from y to w is exact,
 with its Jacobian, so a poor A or b only slows the chains. A spline in mass enters y as it is before
-it slides with the cosmology (`sliding.py`).
+it slides with the cosmology (`sliding.py`), and all of y as it is before it is bent (`bending.py`).
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from scipy.linalg.lapack import dtrtri
 from scipy.special import softmax
 
 from sirenmdc.arrays import Array
+from sirenmdc.inference.bending import Bend
 from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.search import events_information
 from sirenmdc.inference.sliding import Slide
@@ -30,7 +32,6 @@ from sirenmdc.inference.target import Target
 
 _INFORMATION_DRAWS, _GRADIENT_DRAWS, _SCALE_DRAWS = 6, 64, 256
 _LONGEST_STEP = 0.1
-_WIDEST_STRIDE, _SLOWEST_PACE = 0.1, 0.25
 
 
 class Gaussian(NamedTuple):
@@ -50,11 +51,12 @@ class Whitened:
     """A row of these coordinates is w, and then the probits of the scales that are free."""
 
     def __init__(
-        self, target: Target, information: Array, linear: Array, slides: Sequence[Slide] = ()
-    ) -> None:
-        """`information` is A, and `linear` is b."""
+        self, target: Target, information: Array, linear: Array, slides: Sequence[Slide] = (),
+        typical: Array | None = None,
+    ) -> None:  # fmt: skip
+        """`information` is A, and `linear` is b. The bend is taken at the `typical` position."""
         self._target, self._prior, self._vectors = target, target.prior, target.prior.smoothness
-        self._information, self._linear, self._slides = information, linear, slides
+        self._information, self._linear, self.slides = information, linear, slides
         sampled, vectors = self._prior.sampled, self._vectors
         self._columns = np.concatenate([one.columns for one in vectors])
         self._scale_columns = np.array([one.scale_column for one in vectors for _ in one.columns])
@@ -69,6 +71,13 @@ class Whitened:
         self._size = len(sampled) - len(self._scales)
         self._is_scale_of = self._scale_columns[:, None] == sampled[self._scales]
 
+        self._bend = Bend(np.arange(0), np.zeros(0), np.zeros((0, len(sampled))))
+        if typical is not None:
+            (row,) = self._plain(typical[None])
+            (gaussian,) = self._gaussians(row[None])
+            covariance = gaussian.inverse_root.T @ gaussian.inverse_root
+            self._bend = Bend.of(row, covariance, np.arange(len(self._elements), self._size))
+
     @classmethod
     def among(cls, draws: Array, target: Target, run: Run) -> Whitened:
         """With the A and b that suit some rough draws of the posterior."""
@@ -80,15 +89,19 @@ class Whitened:
         ]
         unfitted = cls(target, np.empty(0), np.empty(0), slides)
         fitted = run.once(lambda rng: unfitted._fit(draws, rng))
-        return cls(target, fitted["information"], fitted["linear"], slides)
+        return cls(
+            target, fitted["information"], fitted["linear"], slides, np.median(draws, axis=0)
+        )
 
     def following(self, target: Target) -> Whitened:
         """The same coordinates, with the density of another target under the same prior."""
-        return Whitened(target, self._information, self._linear, self._slides)
+        other = copy(self)
+        other._target = target
+        return other
 
     def probit(self, position: Array) -> Array:
         """These coordinates, for rows of positions."""
-        rows = self._plain(position)
+        rows = self._bend.straight(self._plain(position))
         for row, gaussian in zip(rows, self._gaussians(rows), strict=True):
             offset = row[: self._size] - gaussian.mean
             row[: self._size] = np.linalg.solve(gaussian.inverse_root.T, offset)
@@ -97,14 +110,15 @@ class Whitened:
     def position(self, probit: Array) -> Array:
         """The inverse of `probit`, with any leading axes."""
         rows = probit.reshape(-1, probit.shape[-1])
-        plain = np.array(list(map(self._colour, rows, self._gaussians(rows), strict=True)))
-        return self._position(plain)[0].reshape(probit.shape)
+        straight = np.array(list(map(self._colour, rows, self._gaussians(rows), strict=True)))
+        return self._position(self._bend.bent(straight))[0].reshape(probit.shape)
 
     def log_density(self, white: Array) -> tuple[Array, Array]:
         """The log posterior per unit of these coordinates, less a constant, and its gradient."""
         gaussians, size = list(self._gaussians(white)), self._size
-        plain = np.array(list(map(self._colour, white, gaussians, strict=True)))
-        value, gradient, scale_stretch = self._in_plain(plain)
+        straight = np.array(list(map(self._colour, white, gaussians, strict=True)))
+        value, gradient, scale_stretch = self._in_plain(self._bend.bent(straight))
+        gradient = self._bend.pull_back(straight, gradient)
         for row, gaussian in enumerate(gaussians):
             slope = gaussian.inverse_root @ gradient[row, :size]
             by_log_scale = _slope_in_log_scales(gaussian, white[row, :size], slope)
@@ -112,20 +126,6 @@ class Whitened:
             gradient[row, :size] = slope
             gradient[row, size:] += by_log_scale @ self._is_scale_of * scale_stretch[row]
         return value, np.nan_to_num(gradient)
-
-    def paces(self, draws: Array) -> Array:
-        """The share of its usual speed at which each coordinate may move, from some positions.
-
-        The posterior of m_high is often a wide plateau, with a cliff at the heaviest events. Steps
-        that suit the plateau fail at the cliff, so m_high moves as if it were known to 10%.
-        """
-        names, paces = (
-            np.array(self._prior.model.names)[self._prior.sampled],
-            np.ones(draws.shape[1]),
-        )
-        is_cutoff = names == "m_high"
-        paces[is_cutoff] = _WIDEST_STRIDE / (draws[:, is_cutoff].std(axis=0) + 1e-9)
-        return np.clip(paces[np.r_[self._elements, self._others]], _SLOWEST_PACE, 1)
 
     def with_likely_scales(self, position: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """These coordinates of some positions, with new scales; and a guess at their covariance.
@@ -169,7 +169,7 @@ class Whitened:
     def _plain(self, position: Array) -> Array:
         """Rows of y, each followed by the probits of the free scales."""
         points = self._prior.points(position)
-        for slide in self._slides:
+        for slide in self.slides:
             points = slide.moved(points, slide.matrices(-slide.at(points)[0]))
         offsets = points[:, self._columns] - self._mean
         probit = self._prior.box.probit(position)[:, self._others]
@@ -184,7 +184,7 @@ class Whitened:
         position = prior.box.position(self._probits(plain))
         points = prior.points(position)
         points[:, self._columns] = self._mean + plain[:, : len(self._columns)] @ self._root.T
-        for slide in self._slides:
+        for slide in self.slides:
             shifts, gradients = map(np.nan_to_num, slide.at(prior.points(prior.positions(points))))
             slid.append((shifts, gradients, matrices := slide.matrices(shifts)))
             points = slide.moved(points, matrices)
@@ -211,7 +211,7 @@ class Whitened:
         slope = np.nan_to_num(slope + prior.gradient(position))
         slope[:, elements] -= 1
         slope, points = slope * np.exp(-position), prior.points(position)
-        for slide, (shifts, gradients, matrices) in zip(self._slides, slid, strict=True):
+        for slide, (shifts, gradients, matrices) in zip(self.slides, slid, strict=True):
             _, columns, _, mean, _, slopes = slide.vector
             axes = np.searchsorted(prior.sampled, columns)
             by_shift = np.sum(slope[:, axes] * ((points[:, columns] - mean) @ slopes.T), axis=1)
@@ -241,7 +241,7 @@ class Whitened:
             yield Gaussian(inverse_root, inverse_root.T @ (inverse_root @ self._linear), of_prior)
 
     def _colour(self, white: Array, gaussian: Gaussian) -> Array:
-        """From one row of these coordinates to one of `_plain`."""
+        """From one row of these coordinates to one of `_plain`, before it is bent."""
         y = gaussian.mean + white[: self._size] @ gaussian.inverse_root
         return np.concatenate([y, white[self._size :]])
 

@@ -52,7 +52,7 @@ class CorrectedCount:
             design = np.column_stack([np.ones(len(position)), position - centre])
             return {
                 "plane": np.linalg.lstsq(design, missed)[0],
-                "n_eff_ratio": np.mean(full.n_eff_injections / coarse.n_eff_injections(points)),
+                "n_eff_ratio": np.mean(full.n_eff_injections / coarse.of_whole_campaign(points)[1]),
             }
 
         found = run.once(fitted)
@@ -72,7 +72,7 @@ class CorrectedCount:
     def n_effective(self, position: Array) -> Array:
         """An estimate of Eq. 16 for all the injections."""
         points = self._exact.prior.points(position)
-        return self._coarse.n_eff_injections(points) * self._n_eff_ratio
+        return self._coarse.of_whole_campaign(points)[1] * self._n_eff_ratio
 
 
 class CompressedInjections(NamedTuple):

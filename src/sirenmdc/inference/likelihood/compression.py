@@ -24,6 +24,7 @@ from sirenmdc.threads import over_range
 _SAMPLES_AN_EVENT, _FEWEST_SAMPLES = 11, 7000
 _INJECTIONS_AN_EVENT, _FEWEST_INJECTIONS = 10, 14_000
 _MASS_KNOTS, _DISTANCE_KNOTS = 512, 192
+_CELLS_A_KNOT = 8
 _ABRIDGED_SAMPLES, _ABRIDGED_INJECTIONS = 160, 60
 """For each event."""
 _FLOOR = 1e-4
@@ -56,14 +57,15 @@ class Compressed(MonteCarlo):
         self.thinned_events, self.thinned_injections = events, injections
         self._as_noisy = self.kernel_of(injections.with_full_noise())
 
-    def n_eff_injections(self, points: Array) -> Array:
-        """An estimate of Eq. 16 for the whole campaign, where `selection` has it for these few."""
+    def of_whole_campaign(self, points: Array) -> Array:
+        """Return N_exp, and an estimate of Eq. 16 for all the injections and not just these few."""
         parts = []
         for tables, count in batches_of_tables(points, self.grid):
-            found = self.found(tables, count)[:, 0]
+            estimate, sums = self._selection(tables, count)
             squares = self._as_noisy.injections(tables, count).square[:, 0]
-            parts.append(effective_injections(found, squares, self.total_generated))
-        return np.concatenate(parts)
+            effective = effective_injections(sums.total[:, 0], squares, self.total_generated)
+            parts.append([estimate.n_expected, effective])
+        return np.hstack(parts)
 
     def with_events(self, estimator: type[Estimator], events: Nodes) -> Estimator:
         """An estimator on other events, with tables like these. Its count means nothing."""
@@ -113,6 +115,21 @@ def compress(
     typical = np.median(per_found, axis=0) + 0.01 * per_found.mean(axis=0)
     compressed.floor = _FLOOR / max(fineness, 1) ** 2 * typical + 1e-200
     return compressed
+
+
+def softened(sums: Compressed) -> Compressed:
+    """Return the same sums on coarser tables, if the mass spectrum is a spline.
+
+    A spline is smooth enough for them. They are quicker to build, and they spread the step at
+    m_high over a few percent, which lets Hamiltonian chains take longer steps across it.
+    """
+    grid = sums.grid
+    if not (vectors := grid.model.components[2].vectors()):
+        return sums
+    needed = _CELLS_A_KNOT * max(len(one.elements) for one in vectors.values())
+    if grid.mass_knots // 2 < needed:
+        return sums
+    return sums.on_grid(grid._replace(mass_knots=grid.mass_knots // 2))
 
 
 def with_wider_steps(points: Array, model: Model) -> Array:

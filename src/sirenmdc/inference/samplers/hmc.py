@@ -2,9 +2,7 @@
 
 The chains move in the probits of the position, and all take the same number of leapfrog steps, so
 that one batch of tables serves them. That number varies from draw to draw, so that no orbit comes
-back to its start. The mass matrix is the one that minimises the Fisher divergence from a unit
-Gaussian, as in nutpie: the geometric mean of the draws' covariance and of the inverse covariance of
-their gradients.
+back to its start.
 """
 
 from collections.abc import Callable
@@ -21,6 +19,7 @@ from sirenmdc.inference.checkpoints import Run, State
 from sirenmdc.inference.likelihood.callback import as_jax_function, spare_device
 from sirenmdc.inference.likelihood.tables import BATCH
 from sirenmdc.inference.samplers.markov import Hamiltonian
+from sirenmdc.inference.samplers.mass_matrix import fisher_root
 from sirenmdc.randomness import GOLDEN
 
 WithGradient = Callable[[Array], tuple[Array, Array]]
@@ -28,12 +27,6 @@ N_CHAINS = BATCH
 _ACCEPTANCE = 0.78
 _TURN, _LONGEST_TURN = 1.4, 5.0
 """The mean length of a trajectory, in deviations of the widest coordinate."""
-_CURVED_WARM_UP, _LONGEST_CURVED_TURN = (10, 20, 25, 12), 6.0
-_SLOWEST_CORRELATION = 0.55
-"""Of one draw with the next, in the slowest coordinate of a curved posterior."""
-_JUMPS = 2
-_PRIOR_DRAWS = 5
-"""The last mass matrix counts for so many draws in the next."""
 
 
 class Chart(Protocol):
@@ -50,10 +43,6 @@ class Points(NamedTuple):
     probit: Array
     log_density: Array
     gradient: Array  # in the white coordinates
-
-    def or_else(self, old: Points, is_accepted: Array) -> Points:
-        """These points for the chains that accept them, and the old ones for the rest."""
-        return Points(*(np.where(is_accepted, a.T, b.T).T for a, b in zip(self, old, strict=True)))
 
 
 class Transition:
@@ -114,33 +103,28 @@ class Hmc(Hamiltonian):
     """The state's `root`, of the inverse mass matrix, maps white coordinates to probits."""
 
     block, min_steps, max_steps = 10, 60, 6000
-    max_leapfrogs = 96
+    max_leapfrogs, least_turn = 96, _TURN
+    jump: Callable[[Array, np.random.Generator], Array] | None = None
+    """Another move of the chains' positions, which is made before every second trajectory."""
 
     def __init__(
         self, starts: Array, covariance: Array, in_probits: WithGradient, box: Chart,
-        warm_up: tuple[int, ...], run: Run, paces: Array | None = None,
+        warm_up: tuple[int, ...], run: Run,
     ) -> None:  # fmt: skip
         """`starts` are probits, one for each chain, and `covariance` is a guess at theirs.
 
-        `warm_up` has the number of draws in each round of adaptation. A posterior that is far
-        from Gaussian gives `paces`: for each coordinate, the share of its usual speed at which it
-        may move. A slowed one makes up for it by Metropolis jumps, and the trajectories are
-        lengthened until the slowest coordinate mixes.
+        `warm_up` has the number of draws in each round of adaptation.
         """
         super().__init__(run)
         self._starts, self._covariance, self._warm_up = starts, covariance, warm_up
-        self._in_probits, self._box, self._paces = in_probits, box, paces
+        self._in_probits, self._box = in_probits, box
         self._transition = Transition(in_probits)
 
     @classmethod
     def among(
-        cls,
-        draws: Array,
-        in_probits: WithGradient,
-        box: Chart,
-        run: Run,
-        paces: Array | None = None,
-    ) -> Hmc:
+        cls, draws: Array, in_probits: WithGradient, box: Chart, run: Run,
+        warm_up: tuple[int, ...] | None = None,
+    ) -> Hmc:  # fmt: skip
         """Chains that start among rough draws of the posterior, and take their scales from them."""
         size, rng = draws.shape[1], run.rng("starts")
 
@@ -153,18 +137,16 @@ class Hmc(Hamiltonian):
         root = run.at("scales").once(scales)["root"]
         starts = box.probit(rng.choice(draws, N_CHAINS, replace=False))
         of_size = (12, 8) if size < 25 else (4 * int(size**0.5), size, 15)
-        warm_up = of_size if paces is None else _CURVED_WARM_UP
-        return cls(starts, root @ root.T, in_probits, box, warm_up, run, paces)
+        return cls(starts, root @ root.T, in_probits, box, warm_up or of_size, run)
 
     def start(self, rng: np.random.Generator) -> State:
         def adapt(state: State, rng: np.random.Generator) -> State:
             self.run.describe(f"warming up, with steps of {state['step']:.2f}")
             state, probits, gradients = self._move(state, self._warm_up[state["rounds"]], rng, True)
             self.run.note_draws(self._box.position(probits))
-            turn = {} if self._paces is None else {"turn": _longer_turn(state["turn"], probits)}
             if (rounds := state["rounds"] + 1) < len(self._warm_up):
                 state = state | _mass_matrix(state["root"], probits, gradients)
-            return state | {"rounds": rounds} | turn
+            return state | {"rounds": rounds}
 
         size = self._starts.shape[1]
         first = {
@@ -187,22 +169,20 @@ class Hmc(Hamiltonian):
         self, state: State, count: int, rng: np.random.Generator, is_adapting: bool
     ) -> tuple[State, Array, Array]:
         """The new state; and the probits and white gradients, as (chain, draw, coordinate)."""
-        slowing, began = _slowing(state["root"], self._paces), self.run.seconds
-        root = state["root"] @ slowing
-        probit = state["probit"]
-        slowed = () if self._paces is None else np.flatnonzero(self._paces < 1).repeat(_JUMPS)
+        root, probit, began = state["root"], state["probit"], self.run.seconds
+        turn = max(state["turn"], self.least_turn)
         step, divergent, leapfrogs, phase, visited = float(state["step"]), 0, 0, rng.random(), []
         for index in range(count):
             if self.redraw:
                 state = self.redraw(state, self._box.position(probit), rng)
-            if self.redraw or index == 0:
+            if self.jump and index % 2 == 0:
+                probit = self._box.probit(self.jump(self._box.position(probit), rng))
+            if self.redraw or index == 0 or (self.jump and index % 2 == 0):
                 chains = self._at(probit, root)
-            length = state["turn"] * (0.4 + 1.2 * ((phase + index * GOLDEN) % 1))
+            length = turn * (0.4 + 1.2 * ((phase + index * GOLDEN) % 1))
             n_steps = int(np.clip(length / step + rng.random(), 1, self.max_leapfrogs))
             steps = step * rng.uniform(0.6, 1.3, N_CHAINS)
             chains, acceptance, is_divergent = self._transition(chains, root, steps, n_steps, rng)
-            for axis in slowed:
-                chains = self._jump(chains, axis, root, np.linalg.norm(state["root"][axis]), rng)
             visited.append(chains)
             probit = chains.probit
             divergent += is_divergent.sum()
@@ -211,7 +191,6 @@ class Hmc(Hamiltonian):
                 step *= np.exp(1.5 * (acceptance.mean() - _ACCEPTANCE) / np.sqrt(1 + index))
 
         probits, _, gradients = (np.stack(field, axis=1) for field in zip(*visited, strict=True))
-        gradients = gradients @ np.linalg.inv(slowing)
         work = self.counted(state, N_CHAINS * count, divergent, leapfrogs, self.run.seconds - began)
         return state | work | {"probit": probits[:, -1], "step": step}, probits, gradients
 
@@ -219,51 +198,10 @@ class Hmc(Hamiltonian):
         log_density, gradient = self._in_probits(probit)
         return Points(probit, log_density, gradient @ root)
 
-    def _jump(
-        self, chains: Points, axis: Array, root: Array, deviation: Array, rng: np.random.Generator
-    ) -> Points:
-        """A random-walk Metropolis step along one coordinate, which has about this deviation."""
-        probit = chains.probit.copy()
-        probit[:, axis] += 1.5 * deviation * rng.standard_normal(N_CHAINS)
-        tried = self._at(probit, root)
-        gain = tried.log_density - chains.log_density
-        return tried.or_else(chains, gain > -rng.standard_exponential(N_CHAINS))
-
-
-def _slowing(root: Array, paces: Array | None) -> Array:
-    """The matrix that shrinks the white direction in which each slowed coordinate changes."""
-    slowing = np.eye(len(root))
-    if paces is None:
-        return slowing
-    for axis in np.flatnonzero(paces < 1):
-        direction = root[axis] @ slowing
-        along = np.outer(direction, direction) / (direction @ direction)
-        slowing -= (1 - paces[axis]) * slowing @ along
-    return slowing
-
-
-def _longer_turn(turn: float, probits: Array) -> float:
-    """The next length of trajectory, from (chain, draw, coordinate) draws with this one.
-
-    A short trajectory's squared jump grows as the square of its length.
-    """
-    squared_jumps = np.mean(np.diff(probits, axis=1) ** 2, axis=(0, 1))
-    slowest = np.min(squared_jumps / (2 * probits.var(axis=(0, 1)) + 1e-300))
-    factor = np.clip(np.sqrt((1 - _SLOWEST_CORRELATION) / (slowest + 1e-9)), 0.7, 1.6)
-    return float(np.clip(turn * factor, _TURN, _LONGEST_CURVED_TURN))
-
 
 def _mass_matrix(root: Array, probits: Array, white_gradients: Array) -> State:
     """The next root, and the length of trajectory that crosses the widest coordinate."""
     draws, gradients = (x.reshape(-1, len(root)) for x in (probits, white_gradients))
-    spread, stiffness = (
-        (len(x) * np.atleast_2d(np.cov(x.T)) + _PRIOR_DRAWS * np.eye(len(root)))
-        / (len(x) + _PRIOR_DRAWS)
-        for x in (np.linalg.solve(root, draws.T).T, gradients)
-    )
-    # The solution M of M stiffness M = spread.
-    lower = np.linalg.cholesky(stiffness)
-    values, vectors = np.linalg.eigh(lower.T @ spread @ lower)
-    root = root @ np.linalg.solve(lower.T, vectors * values**0.25)
+    root = fisher_root(root, draws, gradients)
     widest = np.max(draws.std(axis=0) / np.linalg.norm(root, axis=1))
     return {"root": root, "turn": np.clip(_TURN * widest, _TURN, _LONGEST_TURN)}

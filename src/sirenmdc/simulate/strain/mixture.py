@@ -11,6 +11,9 @@ from sirenmdc.arrays import Array, single
 _COMPONENTS, _FIRST_ITERATIONS, _LATER_ITERATIONS = 12, 10, 3
 _SHRINKAGE = 1.0
 """Each covariance is pulled towards their mean, as if by this many points."""
+_LEAST_VARIANCE = 1e-5
+"""As a share of all the points' own. The sums are in single precision, and their rounding can leave
+a thin component with a negative variance."""
 
 
 class Mixture:
@@ -59,10 +62,12 @@ class Mixture:
         scatter = moments[:, 1:, 1:] - counts * means * means.mT
         pooled = scatter.sum(axis=0) / counts.sum() + 1e-4 * np.eye(size)
         covariance = (scatter + _SHRINKAGE * pooled) / (counts + _SHRINKAGE)
-        roots, self._weights = np.linalg.cholesky(covariance), counts.ravel() / counts.sum()
-        whitening = np.linalg.inv(roots)
+        variances, axes = np.linalg.eigh(covariance)
+        deviations = np.sqrt(np.maximum(variances, _LEAST_VARIANCE))[:, None]
+        roots, whitening = axes * deviations, (axes / deviations).mT
+        self._weights = counts.ravel() / counts.sum()
         affine = np.concatenate([-whitening @ means, whitening], axis=-1)
         form = -affine.mT @ affine * (1 - np.eye(size + 1) / 2)
-        form[:, 0, 0] += np.log(self._weights / np.prod(roots.diagonal(0, 1, 2), axis=1))
+        form[:, 0, 0] += np.log(self._weights / deviations.prod(axis=(1, 2)))
         self._coefficients = single(form[:, *self._pairs])
         self._means, self._roots = single(means[..., 0]), single(roots)

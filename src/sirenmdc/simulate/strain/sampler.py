@@ -23,6 +23,8 @@ _EFFICIENCY = 0.5
 _MOVES = 6
 """At each level."""
 _LAST_MOVES, _LAST_ROUNDS = 12, 25
+_TREND = 4
+"""The number of rounds over which the inflation's rate of fall is measured."""
 _REFIT_AT = 0.15
 """The power of the likelihood at which the kernel is fitted again."""
 _DEGREE, _TOLERANCE = 3, 0.04
@@ -91,15 +93,22 @@ class Run:
         for degree in range(_DEGREE, _DEGREE + 3):
             if degree > _DEGREE:
                 self._refit(degree, _TOLERANCE / degree, _traded(1))
-            for _ in range(_LAST_ROUNDS):
-                self._move(_traded(1), _LAST_MOVES)
-                if (inflation := self._inflation()) < limit:
-                    break
-            else:
+            if not (inflation := self._settle(limit)) < limit:
                 return None
             if samples := self._reject(count):
                 return samples, 1 / (1 / count + max(inflation - 1, 0) / self.size)
         return None
+
+    def _settle(self, limit: float) -> float:
+        """Move until the inflation is under the limit, or falls too slowly to get there."""
+        seen: list[float] = []
+        for rounds_left in reversed(range(_LAST_ROUNDS)):
+            self._move(_traded(1), _LAST_MOVES)
+            seen.append(now := self._inflation())
+            fall = (seen[-1 - _TREND] - now) / _TREND if len(seen) > _TREND else np.inf
+            if now < limit or not now - fall * rounds_left < limit:
+                break
+        return seen[-1]
 
     def _refit(self, degree: int, tolerance: float, target: Densities | None = None) -> None:
         """Fit a new kernel. Given the powers of their `target`, reweight the particles to it."""
