@@ -13,7 +13,7 @@ from sirenmdc.api import PAPER_LIKE, Likelihood, UserError
 from sirenmdc.inference.diagnostics.coverage import check_coverage
 from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.inference.target import FitError
-from sirenmdc.io.catalogs import COORDINATES, Draws
+from sirenmdc.io.catalogs import COORDINATES, Draws, Samples
 from sirenmdc.io.consistency import check_distinct, check_pair, numbered
 from sirenmdc.io.events import EventsFile, write_events
 from sirenmdc.io.files import sha256
@@ -38,7 +38,7 @@ def write(path, events, snr=None, **attributes):
     path.parent.mkdir(parents=True, exist_ok=True)
     counts, names = [len(one[0]) for one in events], [f"E{i}" for i in range(len(events))]
     header = {"observing_time_yr": 0.006, "snr_cut": 60.0} | attributes
-    write_events(path, events, np.array(counts), names, snr, header)
+    write_events(path, map(Samples, events), np.array(counts), names, snr, header)
     return path
 
 

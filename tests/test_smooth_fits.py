@@ -9,14 +9,24 @@ from scipy.special import softmax
 
 from sirenmdc.arrays import float64
 from sirenmdc.config.priors import marginals
+from sirenmdc.config.schema import Config
+from sirenmdc.inference import summed
+from sirenmdc.inference.bending import Bend
 from sirenmdc.inference.checkpoints import Run
+from sirenmdc.inference.correction import MAX_RMS
+from sirenmdc.inference.cutoff_jumps import CutoffJumps
+from sirenmdc.inference.fit import fit
 from sirenmdc.inference.likelihood.estimator import Estimate, Evaluation
+from sirenmdc.inference.likelihood.mc import MonteCarlo
 from sirenmdc.inference.prior import HeldScales, Prior
 from sirenmdc.inference.samplers.hmc import Hmc
 from sirenmdc.inference.samplers.markov import MAX_DIVERGENT, MAX_R_HAT, effective_size
+from sirenmdc.inference.samplers.skew import Evened, find_skews
 from sirenmdc.inference.sliding import Slide
 from sirenmdc.inference.target import Target
 from sirenmdc.inference.whitening import Whitened
+from sirenmdc.io.catalogs import Draws, Injections
+from sirenmdc.models.parameters import PAPER_LIKE
 from sirenmdc.models.registry import Model
 from sirenmdc.models.splines import Spline
 
@@ -164,3 +174,91 @@ def test_chains_find_the_exact_posterior_of_the_knots_and_their_scales(weight):
     expected = np.r_[exact_moments(readings), 1, 1, 1, 1 / 2, 1 / 3]
     error = found.std(axis=(0, 1)) / np.sqrt(effective_size(found))
     assert np.all(abs(found.mean(axis=(0, 1)) - expected) < ERRORS * error)
+
+
+def test_the_bend_straightens_a_ridge_that_is_straight_in_the_positions():
+    rng = np.random.default_rng(0)
+    probit = rng.normal(-0.8, 0.3, 2000)
+    rows = np.column_stack([10 * stats.norm.cdf(probit) + rng.normal(0, 0.01, 2000), probit])
+    bend = Bend.of(rows.mean(axis=0), np.cov(rows.T), np.array([1]))
+    off_the_line = [
+        np.linalg.cholesky(np.cov(x.T[::-1]))[1, 1] for x in (rows, bend.straight(rows))
+    ]
+    assert off_the_line[0] > 0.1
+    assert off_the_line[1] < 0.015
+    assert bend.bent(bend.straight(rows)) == pytest.approx(rows)
+
+
+class Cliff:
+    """In its own coordinates: a Gumbel density along the first axis, and Gaussian in the rest."""
+
+    probit = position = staticmethod(lambda rows: rows)
+
+    def log_density(self, rows):
+        first, rest = rows[:, 0], rows[:, 1:]
+        value = -first - np.exp(-first) - np.sum(rest**2, axis=1) / 2
+        return value, np.column_stack([np.expm1(-first), -rest])
+
+
+def test_a_skew_is_found_where_there_is_one_and_is_an_exact_change_of_variables():
+    rng, cliff = np.random.default_rng(0), Cliff()
+    draws = np.column_stack([rng.gumbel(size=1000), rng.normal(size=(1000, 3))])
+    even = Evened(cliff, found := find_skews(cliff, draws))
+    assert len(found["knee"]) == 1
+    assert abs(stats.skew(even.probit(draws)[:, 0])) < 0.3 * stats.skew(draws[:, 0])
+
+    points = even.probit(draws[:5])
+    value, gradient = even.log_density(points)
+    assert even.position(points) == pytest.approx(draws[:5])
+    expected = numerical_gradient(lambda rows: even.log_density(rows)[0], points)
+    assert gradient == pytest.approx(expected, abs=1e-5)
+    volumes = np.linalg.slogdet(numerical_gradient(even.position, points).swapaxes(0, 1))[1]
+    assert value == pytest.approx(cliff.log_density(draws[:5])[0] + volumes, abs=1e-5)
+
+
+def test_jumps_of_the_cutoff_find_a_plateau_that_the_pilot_missed_and_give_it_its_weight():
+    model = Model(mass="spline(knots=4)")
+    prior, rng = prior_with(model, m_high=(50.0, 200.0)), np.random.default_rng(0)
+    axis = list(prior.sampled).index(model.names.index("m_high"))
+
+    def target(position):
+        """A peak that holds 70%, and a plateau from 100 to 200 solar masses."""
+        x = position[:, axis]
+        plateau = stats.uniform.pdf(x, np.log(100), np.log(2))
+        return np.log(0.7 * stats.norm.pdf(x, np.log(80), 0.02) + 0.3 * plateau + 1e-300)
+
+    target.prior = prior
+    chains = prior.draw(1, rng).repeat(1000, axis=0)
+    chains[:, axis] = rng.normal(np.log(80), 0.02, 1000)
+    jump = CutoffJumps(target, Slide(model.smoothness()[0], model, 10.0, 0.7), chains)
+    for _ in range(15):
+        chains = jump(chains, rng)
+    assert np.mean(chains[:, axis] > np.log(100)) == pytest.approx(0.3, abs=ERRORS * 0.0145)
+
+
+@pytest.mark.slow
+def test_a_whole_fit_of_a_spline_in_mass_matches_brute_force(reference, monkeypatch):
+    """It goes the way of a large catalogue, whose draws are weighted through fine sums."""
+    monkeypatch.setattr(summed, "_CHEAP_TO_REWEIGHT", 0)
+    events, (found, total, *_) = reference
+    # The injections are repeated, or their guard would bound so wide a posterior.
+    injections = Injections(Draws(*(np.tile(column, 12) for column in found)), 12 * total)
+    model = {"mass": {"name": "spline", "knots": 4}}
+    priors = {k: PAPER_LIKE[k] for k in ("Om0", "beta", "gamma", "kappa", "z_p")}
+    priors |= {"m_low": 4.0, "delta_m": 8.0, "H0": [55, 80], "alpha": [2.3, 3.3]}
+    priors |= {"m_high": [60, 150], "mass_knot_log_scale": [-1.5, -0.5]}
+    settings = Config(priors=priors, fit={"model": model, "effective_samples": 400}).of_fit("mc")
+    result = fit(MonteCarlo.of(events, injections, model=settings.model), settings, Run.start(0))
+    points, diagnostics, *_ = result.outcome
+    assert diagnostics["correction_rms"] <= MAX_RMS
+
+    prior, run = result.prior, Run.start(1)
+    drawn = prior.draw(12_000, run.rng())
+    exact = Target(prior, MonteCarlo.of(*reference, model=settings.model), run)
+    weight, sampled = softmax(exact.log_likelihood(drawn)), prior.positions(points)
+    effective = 1 / np.sum(weight**2)
+    assert effective > 300
+    deviation = np.sqrt(weight @ (drawn - weight @ drawn) ** 2)
+    error = deviation * np.sqrt(1 / 400 + 1 / effective)
+    assert np.all(abs(sampled.mean(axis=0) - weight @ drawn) < ERRORS * error)
+    assert sampled.std(axis=0) == pytest.approx(deviation, rel=0.2)

@@ -20,7 +20,7 @@ from sirenmdc.simulate.response import Response
 
 FEWEST_EVENTS, EVENTS_A_PARAMETER = 2000, 50
 """With fewer events than either asks for, a posterior is far from Gaussian."""
-_SEARCHED_EVENTS = 24_000
+_SEARCHED_EVENTS, _ROUNDS_OF_LEVERAGE = 24_000, 3
 _PIVOT = int(np.searchsorted(REDSHIFTS, REDSHIFT))
 
 
@@ -99,10 +99,16 @@ def _errors(
     """Return a case's `sigma`, `hubble_precision` and `noise`.
 
     An event's two sets of samples give the two factors, so that their noise adds no information.
+    An event with the score s takes the share s C s off the covariance C, to first order, but no
+    event can take more than all of it. That cap matters for a rare one right on a sharp edge.
     """
     first, second = np.moveaxis(scores, -1, 0).astype(float, order="C")
-    information = first * counts @ second.T
-    covariance = free.covariance(point, (information + information.T) / 2)
+    expected, leverage = counts, 0.0
+    for _ in range(_ROUNDS_OF_LEVERAGE):
+        counts = expected / np.hypot(1, leverage)
+        information = first * counts @ second.T
+        covariance = free.covariance(point, (information + information.T) / 2)
+        leverage = np.sum(covariance @ first * second, axis=0)
     sigma = dict(zip(free.model.names, free.deviations(point, covariance).tolist(), strict=True))
 
     below, above = free.neighbours(point)

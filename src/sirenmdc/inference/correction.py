@@ -5,6 +5,7 @@ over the posterior. A plane is fitted to that difference, or in a large model to
 and is added to what the sampler sees. What is left is then measured at fresh draws.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -153,16 +154,32 @@ class Bridge:
     then weighted by fine sums, which one can.
     """
 
-    def __init__(self, fine: CorrectedSums, coarse: Target, draws: Array, run: Run) -> None:
+    def __init__(
+        self, fine_sums: Callable[[int], CorrectedSums], coarse: Target, draws: Array, run: Run
+    ) -> None:
+        """`fine_sums` makes them, and is told how many times they have had to be refined."""
+        self._fine_sums, self._fine, self._refinements = fine_sums, fine_sums(0), 0
+
         def compare(rng: np.random.Generator) -> State:
             position = rng.choice(draws, _BRIDGE_GRADIENTS, replace=False)
-            good, rough = (one.evaluate(position, gradient=True) for one in (fine.target, coarse))
+            both = self._fine.target, coarse
+            good, rough = (one.evaluate(position, gradient=True) for one in both)
             difference = good.log_likelihood - rough.log_likelihood
             gradient = good.gradient - rough.gradient
             return {"position": position, "difference": difference, "gradient": gradient}
 
         self.target = replace(coarse, correction=Frame.of(draws).plane(**run.once(compare)))
-        self._fine, self.check, self.event_terms = fine, fine.check, fine.event_terms
+
+    def check(self, fresh: Array, run: Run) -> float:
+        """Check the fine sums. If they fail, finer ones may serve the same chains."""
+        rms = self._fine.check(fresh, run.at(self._refinements))
+        if rms <= MAX_RMS or self._refinements:
+            return rms
+        self._refinements, self._fine = 1, self._fine_sums(1)
+        return self.check(fresh, run)
+
+    def event_terms(self, position: Array) -> tuple[Array, Array]:
+        return self._fine.event_terms(position)
 
     def weigh(self, position: Array) -> tuple[Array, Estimate]:
         """Return the log weights of draws of `target`, and their counts and guards."""

@@ -35,7 +35,7 @@ _CHEAP_TO_REWEIGHT, _AFFORDABLE = 3e6, 2e7
 """Numbers of samples and injections. Past the first a correction is tried before every draw is
 reweighted, and past the second a finer compression is tried too."""
 _REFINEMENTS_FIRST = 2
-_BRIDGE_FINENESS, _BRIDGE_LANDMARKS = 8, 22
+_BRIDGE_FINENESS, _BRIDGE_LANDMARKS = 12, 24
 _TRIAL_DRAWS = 64
 
 
@@ -121,11 +121,17 @@ def _stand_ins(attempt: Attempt, run: Run) -> tuple[Target, CorrectedSums | Brid
     if not prior.smoothness:
         corrected = CorrectedSums(exact, compressed, draws, run.at("correction"))
         return corrected.target, corrected
-    rng = run.rng("bridge")
-    around = prior.points(landmarks(draws, prior.box, rng, _BRIDGE_LANDMARKS))
-    fine = softened(compress(full, around, _BRIDGE_FINENESS * 2**level, rng))
-    corrected = CorrectedSums(exact, replace(exact, likelihood=fine), draws, run.at("correction"))
-    bridge = Bridge(corrected, compressed if level else coarse, draws, run.at("bridge"))
+
+    def fine_sums(refinements: int) -> CorrectedSums:
+        here = run.at("fine", refinements)
+        rng, fineness = here.rng("compression"), _BRIDGE_FINENESS * 3 ** (level + refinements)
+        around = prior.points(landmarks(draws, prior.box, rng, _BRIDGE_LANDMARKS))
+        fine = compress(full, around, fineness, rng)
+        # An evolving model's tables are large enough to crowd the CPU's cache.
+        fine = softened(fine) if prior.model.components[2].evolves() and not refinements else fine
+        return CorrectedSums(exact, replace(exact, likelihood=fine), draws, here)
+
+    bridge = Bridge(fine_sums, compressed if level else coarse, draws, run.at("bridge"))
     _try_reweighting(bridge.log_ratio, draws, run)
     return bridge.target, bridge
 

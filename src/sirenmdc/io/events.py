@@ -19,7 +19,7 @@ _COLUMNS = (*COORDINATES, "log_prior")
 
 
 def write_events(
-    path: Path, samples: Iterable[Draws | Samples], counts: Array, names: Sequence[str],
+    path: Path, samples: Iterable[Samples], counts: Array, names: Sequence[str],
     snr: Array | None, attributes: hdf5.Attributes, heard: Array | None = None,
 ) -> None:  # fmt: skip
     """Stream one event at a time to disk."""
@@ -28,8 +28,7 @@ def write_events(
         hdf5.put(file, {"offsets": offsets, "name": np.char.encode(names)})
         hdf5.put(file, {k: v for k, v in {"snr": snr, "heard": heard}.items() if v is not None})
         columns = [hdf5.allocate(file, name, shape=(offsets[-1],), dtype="f4") for name in _COLUMNS]
-        for (start, stop), event in zip(pairwise(offsets), samples, strict=True):
-            draws, others = event if isinstance(event, Samples) else Samples(event)
+        for (start, stop), (draws, others) in zip(pairwise(offsets), samples, strict=True):
             for column, values in zip(columns, draws, strict=True):
                 column[start:stop] = values.astype(np.float32)
             for name, values in others.items():  # In double precision, which a time of day needs.

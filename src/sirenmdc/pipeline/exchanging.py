@@ -16,7 +16,7 @@ from sirenmdc.exchange import catalogs_out, events_in, injections_in, posteriors
 from sirenmdc.exchange.containers import attribute, opened
 from sirenmdc.exchange.hyperposteriors import read_hyperposterior
 from sirenmdc.io import catalogs
-from sirenmdc.io.catalogs import Draws
+from sirenmdc.io.catalogs import Draws, Samples
 from sirenmdc.io.consistency import (
     check_cut,
     check_distinct,
@@ -91,7 +91,7 @@ def import_files(
     }
     header["settings"] |= {"duty_cycle": duty_cycles} if duty_cycles else {}
     header |= {"lensing_scale": lensing_scale} if lensing_scale else {}
-    write_events(output, events.values(), counts, list(events), None, header)
+    write_events(output, map(Samples, events.values()), counts, list(events), None, header)
     return f"{len(events)} events of {counts.min()} to {counts.max()} samples"
 
 

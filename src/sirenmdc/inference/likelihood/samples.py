@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sirenmdc.arrays import Array
-from sirenmdc.choices import Method
+from sirenmdc.choices import Sampler
 from sirenmdc.io.catalogs import Draws, Events, Injections
 from sirenmdc.io.events import EventsFile
 from sirenmdc.randomness import GOLDEN
@@ -132,9 +132,9 @@ def working_bytes(n_events: float, n_injections: float) -> float:
     return 1.8e9 + 10_000 * n_events + 60 * n_injections
 
 
-def extra_bytes(method: str, n_events: float) -> float:
-    """The memory that `latent` needs besides, for the draws that set its scales."""
-    return 30_000 * n_events * (method == Method.LATENT)
+def extra_bytes(sampler: str, n_events: float) -> float:
+    """The memory that NUTS needs besides, for the draws that set its scales."""
+    return 30_000 * n_events * (sampler == Sampler.NUTS)
 
 
 def held_samples(memory_gb: float, n_events: float, n_injections: float) -> float:

@@ -101,13 +101,14 @@ class Needs:
     def fit(self, cut: float, settings: FitSettings) -> Need:
         events = self.events(cut)
         samples, sizes = events * self.config.pe.samples, (events, self.found(cut))
-        extra = extra_bytes(settings.method, events)
+        extra = extra_bytes(settings.sampler, events)
         held = min(samples, held_samples(self.config.memory_gb - extra / 1e9, *sizes))
         memory = working_bytes(*sizes) + extra + BYTES_A_SAMPLE * held
         minutes = (15 + 1e-3 * events + 2e-7 * samples) * (1 if settings.method == Method.MC else 3)
         minutes *= (5 if settings.sampler in (Sampler.EMCEE, Sampler.POCOMC) else 1) * (
             1 if settings.compress else 30
         )
+        minutes *= 1 + 2 * len(settings.model.vectors)
         return Need(1 + memory / 1e9, minutes * max(settings.effective_samples / 1000, 1))
 
     def report(self) -> Need:

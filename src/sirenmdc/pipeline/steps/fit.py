@@ -90,7 +90,7 @@ def fit_files(
                 events,
                 injections,
                 model=settings.model,
-                memory_gb=memory_gb - extra_bytes(settings.method, len(events)) / 1e9,
+                memory_gb=memory_gb - extra_bytes(settings.sampler, len(events)) / 1e9,
             )
             del injections  # The likelihood has its own copy of them.
             attributes["kernel"] = full.kernel
