@@ -28,7 +28,7 @@ _FITTED_VALUES, _FITTED_GRADIENTS, _MOST_FOR_VALUES = 32, 24, 16
 _GRADIENT_WEIGHT = 0.3
 """A gradient counts for less than a value, since it is roughened by the step at m_high."""
 _WATCHED_EVENTS, _BRIDGE_GRADIENTS = 24, 64
-_RIDGE = 3.0
+_RIDGE, _FOLDS = 3.0, 4
 
 
 @dataclass(frozen=True)
@@ -60,15 +60,34 @@ class Frame(NamedTuple):
         return np.column_stack([np.ones(len(white)), white])
 
     def plane(self, position: Array, difference: Array, gradient: Array | None) -> Plane:
-        """Fit some differences in ln L and any of their gradients, wherever they are finite."""
-        usable, size = np.isfinite(difference), len(self.root)
+        """Fit some differences in ln L and any of their gradients, wherever they are finite.
+
+        Gradients can be so rough that their plane does harm. It is therefore scaled down to the
+        share of it that predicts differences which it was not fitted to.
+        """
+        usable = np.isfinite(difference)
         design, wanted = self.design(position[usable]), difference[usable]
-        if gradient is not None:
-            of_gradients = np.tile(np.eye(size, size + 1, 1), (len(wanted), 1))
-            design = np.vstack([design, _GRADIENT_WEIGHT * of_gradients])
-            wanted = np.append(wanted, _GRADIENT_WEIGHT * gradient[usable] @ self.root)
-        level, *slope = np.linalg.lstsq(design, wanted)[0]
+        if gradient is None:
+            level, *slope = np.linalg.lstsq(design, wanted)[0]
+            return Plane(self.centre, level, np.linalg.solve(self.root.T, slope))
+
+        slopes, predicted = gradient[usable] @ self.root, np.zeros(len(wanted))
+        for fold in range(_FOLDS):
+            seen = np.arange(len(wanted)) % _FOLDS != fold
+            fitted = _with_slopes(design[seen], wanted[seen], slopes[seen])
+            predicted[~seen] = design[~seen, 1:] @ fitted
+        predicted -= predicted.mean()
+        share = np.clip(predicted @ wanted / (predicted @ predicted + 1e-300), 0, 1)
+        slope = share * _with_slopes(design, wanted, slopes)
+        level = np.mean(wanted - design[:, 1:] @ slope)
         return Plane(self.centre, level, np.linalg.solve(self.root.T, slope))
+
+
+def _with_slopes(design: Array, values: Array, slopes: Array) -> Array:
+    """Return the slope of the plane that is nearest to some values and to the slopes at them."""
+    of_slopes = np.tile(np.eye(design.shape[1])[1:], (len(values), 1))
+    design = np.vstack([design, _GRADIENT_WEIGHT * of_slopes])
+    return np.linalg.lstsq(design, np.append(values, _GRADIENT_WEIGHT * slopes))[0][1:]
 
 
 class CorrectedSums:

@@ -127,8 +127,8 @@ def _stand_ins(attempt: Attempt, run: Run) -> tuple[Target, CorrectedSums | Brid
         rng, fineness = here.rng("compression"), _BRIDGE_FINENESS * 3 ** (level + refinements)
         around = prior.points(landmarks(draws, prior.box, rng, _BRIDGE_LANDMARKS))
         fine = compress(full, around, fineness, rng)
-        # An evolving model's tables are large enough to crowd the CPU's cache.
-        fine = softened(fine) if prior.model.components[2].evolves() and not refinements else fine
+        # Between fewer slices, the features of an evolving spectrum would be blurred.
+        fine = fine.on_grid(fine.grid._replace(mass_knots=full.grid.mass_knots))
         return CorrectedSums(exact, replace(exact, likelihood=fine), draws, here)
 
     bridge = Bridge(fine_sums, compressed if level else coarse, draws, run.at("bridge"))

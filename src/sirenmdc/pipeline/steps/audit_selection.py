@@ -11,7 +11,7 @@ from sirenmdc.pipeline.steps.audit_population import audited
 from sirenmdc.pipeline.steps.inject import campaign_of
 
 _PLANTED_SNR = 0.01
-_BLOCKS_A_YEAR = 12
+_BLOCKS_A_YEAR, _FEWEST_BLOCKS = 12, 2
 """Of injections: they keep the noise of the check on the fast S/N far below its limit."""
 
 
@@ -19,7 +19,7 @@ def examine_selection(config: Config, response: Path, injections: Path, output: 
     truth, cut = audited(config), config.snr_cuts[0]
     campaign = campaign_of(config, response)
     planted = _PLANTED_SNR * (config.audit.plant == "injection-snr")
-    n_blocks = round(_BLOCKS_A_YEAR * max(1, config.observing_time_yr))
+    n_blocks = max(_FEWEST_BLOCKS, round(_BLOCKS_A_YEAR * config.observing_time_yr))
     # Hundreds of thousands of full waveforms: the engine's own check ties these to GWFAST.
     error = selection.fast_snr_error(
         truth, campaign, Engine.of("jax", config.detectors), cut, n_blocks, planted
