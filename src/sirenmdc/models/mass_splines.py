@@ -14,6 +14,9 @@ from sirenmdc.models.splines import Spline, log_mass_knots, log_stretch_knots
 ANCHORS = ("low-edge", "high-edge", "none")
 _LARGEST_SHIFT = np.log(2.0)
 """No feature of an evolving spectrum moves by more than this in ln m."""
+_SLOPE = 3.4
+"""Of the power law that does not drift. Were it alpha, the drift's effect would depend on how the
+slope is shared between alpha and f, of which the data say nothing."""
 _CUTOFF_WIDTH, _REACH = 0.02, 2.5
 """An evolving spectrum falls off at m_high over this width in ln m, and ends at `_REACH` m_high."""
 
@@ -52,9 +55,10 @@ class SplineMass(SmoothedMass):
 
 
 class EvolvingSpline(SplineMass):
-    """The mixture is m^-alpha exp(f(x - d) + g) C(x - d), where x = ln m.
+    """The mixture is m^-3.4 exp(F(x - d) + g) C(x - d), where x = ln m.
 
-    The drift d(x, z) moves the features of the spline f, and the growth g(x, z) raises or lowers
+    F(x) = f(x) - (alpha - 3.4) x holds the spectrum's features, which are all its departures from
+    GWTC-3's power law. The drift d(x, z) moves them, and the growth g(x, z) raises or lowers
     them. Both are coarse splines in x and in ln(1 + z). Both are zero at the knot nearest z = 1,
     among the events, so that the other parameters describe the spectrum there. The cutoff C is a
     logistic step at m_high, which drifts like any other feature.
@@ -168,7 +172,8 @@ class _AtOneRedshift(SmoothedMass):
         model, log_mass = self.model, apart(namespace(mass).log(mass))
         xp = namespace(mass, self.drift, *model)
         unshifted = log_mass - model.shift(self.drift, log_mass)
-        shape = model.spline()(model.mass_knot, unshifted) - model.alpha * log_mass
+        features = model.spline()(model.mass_knot, unshifted) - (model.alpha - _SLOPE) * unshifted
+        shape = features - _SLOPE * log_mass
         beyond = xp.minimum((unshifted - xp.log(model.m_high)) / _CUTOFF_WIDTH, 300)
         return xp.exp(shape + model.growth_spline()(self.growth, log_mass)) / (1 + xp.exp(beyond))
 
