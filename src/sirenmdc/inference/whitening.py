@@ -157,6 +157,8 @@ class Whitened:
             of_prior = 1 + stretch**2 * np.diag(self._prior.information(position[0]))
             information[ordinary, ordinary] += of_prior[self._others[: size - count]]
         information /= _INFORMATION_DRAWS
+        if self.slides:
+            information = self._without_cutoff(information)
 
         # The gradient of ln L is b - A y. In an ordinary parameter its mean is zero.
         some = plain[rng.permutation(len(plain))[:_GRADIENT_DRAWS]]
@@ -165,6 +167,19 @@ class Whitened:
         linear = information @ some[:, :size].mean(axis=0)
         linear[:count] += of_events.mean(axis=0)
         return {"information": information, "linear": linear}
+
+    def _without_cutoff(self, information: Array) -> Array:
+        """Return the information with m_high integrated out of the rest, and on its own.
+
+        On its plateau m_high lies tens of deviations from its peak (`cutoff_jumps.py`). Whatever
+        was whitened against it would be thrown as far.
+        """
+        names = np.array(self._prior.model.names)[self._prior.sampled]
+        for axis in np.flatnonzero(names[np.r_[self._elements, self._others]] == "m_high"):
+            column = information[axis].copy()
+            information = information - np.outer(column, column) / column[axis]
+            information[axis, axis] = column[axis]
+        return information
 
     def _plain(self, position: Array) -> Array:
         """Rows of y, each followed by the probits of the free scales."""

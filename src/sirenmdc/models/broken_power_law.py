@@ -46,8 +46,8 @@ class BrokenTwoPeaks(TwoPeaks):
     """The LVK's default since GWTC-4.0, "broken power law + 2 peaks".
 
     The mixture is that of `TwoPeaks` with a broken power law. The secondary has an edge of its own,
-    from m_low_2 to m_low_2 + delta_m_2. It starts at m_low if m_low_2 is higher than that, since
-    every primary needs a lighter companion. The priors' ranges are the LVK's, but for the floors
+    from m_low_2 to m_low_2 + delta_m_2. Every primary needs a lighter companion, so an m_low
+    below m_low_2 acts as m_low_2. The priors' ranges are the LVK's, but for the floors
     on the widths, and the secret draw is close to their result.
     """
 
@@ -71,12 +71,15 @@ class BrokenTwoPeaks(TwoPeaks):
     sigma_g_low: Scalar = with_ranges(_OTHERS["sigma_g_low"], (0.2, 10.0), drawn=(0.5, 1.2))
     lambda_g_low: Scalar = with_ranges(_OTHERS["lambda_g_low"], (0.0, 1.0), drawn=(0.87, 0.95))
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "m_low", namespace(*self).maximum(self.m_low, self.m_low_2))
+
     def mixture(self, mass: Array) -> Array:
         return (1 - self.lambda_g) * broken_power_law(mass, self) + self.lambda_g * self.peak(mass)
 
     @property
     def secondary_edge(self) -> Edge:
-        return Edge.of(namespace(*self).minimum(self.m_low_2, self.m_low), self.delta_m_2)
+        return Edge.of(self.m_low_2, self.delta_m_2)
 
     @property
     def support(self) -> tuple[Scalar, Scalar, Scalar]:
