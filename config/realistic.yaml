@@ -23,6 +23,8 @@ pe:
   samples: 5000  # for each event
 injections:
   count: 50_000_000
+fit:
+  effective_samples: 400
 
 # Priors that differ from the defaults: uniform, as  H0: [40, 120];  fixed, as  kappa: 3;
 # or Gaussian, as  Om0: {mean: 0.3, sigma: 0.01}
@@ -30,5 +32,8 @@ priors:
 
 # Named fits beside the main one. To see what lensing does, add  unlensed: {fit: {lensing: false}}
 variants:
-  spline: {fit: {model: {mass: spline}}}
-fixed_Om0: 0.3  # of one more mc fit, for the report's last two figures; leave empty for none
+  spline:
+    # The knots resolve the narrow peak near 10 solar masses. These masses have no cutoff below 300.
+    fit: {model: {mass: {name: spline, knots: 40, span: [4, 100]}}}
+    priors: {m_high: 300}
+fixed_Om0:  # of one more mc fit, for the report's last two figures; leave empty for none

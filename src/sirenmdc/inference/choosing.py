@@ -13,8 +13,9 @@ from sirenmdc.inference.samplers.markov import NotConvergedError, Redraw
 from sirenmdc.inference.samplers.shear import Sheared
 from sirenmdc.inference.target import Target
 
-_PATIENCE_WITH_HMC = 400
-"""In steps. A small model whose chains need more is better served by `smc`."""
+_PATIENCE_WITH_HMC = 400, 1
+"""In steps, and in restarts after divergences. A small model whose chains need more is better
+served by `smc`."""
 
 
 def by_best_sampler(attempt: Attempt, outcome: Callable[[Sampler, bool], Outcome]) -> Outcome:
@@ -57,7 +58,8 @@ def sampler_among(
             )
             chart = Sheared(box, some, found["gradients"])
             sampler = Hmc.among(draws, partial(chart.log_density, followed.in_probits), chart, run)
-            sampler.max_steps = sampler.max_steps if is_patient else _PATIENCE_WITH_HMC
+            if not is_patient:
+                sampler.max_steps, sampler.max_shortenings = _PATIENCE_WITH_HMC
         sampler.redraw = redraw
         return sampler
     if name == Sampler.POCOMC:

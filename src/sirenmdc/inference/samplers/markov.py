@@ -14,7 +14,7 @@ from sirenmdc.inference.target import FitError
 
 MAX_R_HAT = 1.01
 MAX_DIVERGENT, _FEW_DIVERGENT = 0.005, 10
-_MAX_SHORTENINGS, _CAUTION = 4, 0.7
+_CAUTION = 0.7
 _DRIFT_ERRORS, _MAX_DROPS = 5, 50
 
 Redraw = Callable[[State, Array, np.random.Generator], State]
@@ -114,6 +114,8 @@ class Markov(ABC):
 class Hamiltonian(Markov):
     """Chains that follow a gradient. Their state has a `step`, and the totals of `afresh`."""
 
+    max_shortenings = 4
+
     @staticmethod
     def afresh(n_chains: int, dimension: int) -> State:
         """The entries of a state that has no history yet."""
@@ -131,7 +133,7 @@ class Hamiltonian(Markov):
         # A short chain is given the benefit of the doubt.
         if state["divergent"] < max(MAX_DIVERGENT * state["draws"], _FEW_DIVERGENT):
             return state
-        if state.get("shortened", 0) == _MAX_SHORTENINGS:
+        if state.get("shortened", 0) == self.max_shortenings:
             raise NotConvergedError(
                 "the chains keep diverging, however short their steps; narrow the priors"
             )
