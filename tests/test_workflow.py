@@ -171,6 +171,8 @@ def test_the_custodian_unblinds(tiny, cli, tmp_path):
     # The universe is a fresh one in every run. False alarms: about 1 in 100,000.
     for name, found in fit["parameters"].items():
         assert abs(found["median"] - summary["truth"][name]) < 5.5 * found["std"]
+    # A fit that returned its prior would pass that, with a deviation of 29 in R0.
+    assert fit["parameters"]["R0"]["std"] < 20
 
 
 def test_a_refit_takes_only_the_files_that_were_fitted(tiny, cli, tmp_path):

@@ -103,7 +103,7 @@ def _errors(
     event can take more than all of it. That cap matters for a rare one right on a sharp edge.
     """
     first, second = np.moveaxis(scores, -1, 0).astype(float, order="C")
-    expected, leverage = counts, 0.0
+    expected, leverage = counts, np.zeros(len(counts))
     for _ in range(_ROUNDS_OF_LEVERAGE):
         counts = expected / np.hypot(1, leverage)
         information = first * counts @ second.T
