@@ -134,9 +134,9 @@ def evolved(anchor, z):
     bump = 3 * np.exp(-(np.log(np.geomspace(5, 100, 24)[1:] / 35) ** 2) / 0.05)
     in_mass = np.linspace(0, 0.3, 6)[anchor != "none" :]
     vectors = {"mass_knot": bump, "drift_knot": np.outer([-0.5, 1, 2], in_mass).ravel()}
-    point = PAPER_LIKE | vectors | {"growth_knot": np.zeros(15), "alpha": 0.0}
+    point = PAPER_LIKE | vectors | {"growth_knot": np.zeros(15)}
     mass, grid = Population.at(point, model).mass.at(z), np.geomspace(3, 210, 20_000)
-    density = mass.primary(grid)
+    density = mass.primary(grid) * grid**3.4  # The features, without the power law that stays.
     cutoff = grid[density > density[np.searchsorted(grid, 15)] / 2][-1]
     return np.array([mass.support[0], grid[density.argmax()], cutoff])
 
