@@ -182,6 +182,8 @@ def _scan(modes: Modes, target: Target) -> Array:
     lines = np.where(np.eye(size, dtype=bool)[:, None], knots[..., None], centre)
     # A smoothness prior leaves no gap along its elements, and they are many.
     is_plain = ~np.isin(target.prior.sampled, target.prior.smooth_columns)
+    if not is_plain.any():
+        return modes.centre[:0]
     lines, knots, centre = lines[is_plain], knots[is_plain], centre[is_plain]
     values = np.pad(_log_density(lines, target), [(0, 0), (1, 1)], constant_values=-np.inf)
     middle = values[:, 1:-1]
