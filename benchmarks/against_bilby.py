@@ -24,7 +24,7 @@ from sirenmdc.simulate.strain.basis import Basis
 from sirenmdc.simulate.strain.kernel import CpuKernel
 from sirenmdc.simulate.strain.posterior import Posterior
 from sirenmdc.simulate.strain.reduction import Reduced, reduce_source
-from sirenmdc.simulate.strain.sampler import sample
+from sirenmdc.simulate.strain.sampler import Run, sample
 from sirenmdc.simulate.strain.sites import EDGES, Sites
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -78,6 +78,14 @@ def draw(reduced: Reduced, snr: float, seed: int) -> Sources:
     return sample(posterior, 500, np.random.default_rng(seed)).samples
 
 
+def particles(reduced: Reduced, snr: float) -> Sources:
+    """Return a dozen points from all over the posterior. Their modes' weights do not matter."""
+    run = Run(Posterior(reduced, snr, CpuKernel), 2048, np.random.default_rng(0))
+    with np.errstate(all="ignore"):
+        run.temper()
+    return run.posterior.exact(run.points[:, ::171])[0]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["likelihood", "speed"])
@@ -89,7 +97,7 @@ def main() -> None:
         signal.days_to_merger = lambda chirp_mass, frequency, mode: 0 * frequency
         for index, case in enumerate(COMPARED):
             reduced, snr, question = make_event(index)
-            samples = draw(reduced, snr, 0).take(slice(12))
+            samples = particles(reduced, snr)
             theirs = ask_bilby(options.python, question | {"samples": np.transpose(samples)})
             difference = theirs - reduced_log_likelihood(reduced, samples)
             print(f"{case}: ln L differs by {difference.std(ddof=1):.3f} rms", flush=True)
