@@ -123,6 +123,28 @@ def test_mending_moves_the_fit_as_a_refit_would():
     assert response[0, 0] / np.sqrt(40_000) == pytest.approx(np.exp(-1), rel=0.07)
 
 
+def test_mending_undoes_the_bias_of_a_fault_that_spans_two_departures():
+    """An exponential of unit scale has too few events from 2 to 4, so the fit is too low."""
+    rng = np.random.default_rng(6)
+    x = rng.exponential(size=200_000)
+    x = x[(abs(x - 3) > 1) | (rng.random(len(x)) < 0.85)]
+    scale, unit = x.mean(), 1 / np.sqrt(len(x))
+
+    def scores(x):
+        return np.column_stack([unit * x / scale, x.astype(int)[:, None] == [2, 3]])
+
+    found = score_test.WeightedMoments(3)
+    found.add(scores(rng.exponential(scale, 10**6)), np.full(10**6, 1e-6))
+    moments = score_test.moments(scores(x), scores(x).T @ scores(x), found)
+    residuals, response = score_test.regress(moments, 1)
+    both, one = (
+        score_test.mend(residuals, unit * response.T, np.array([True, second]))[0][0]
+        for second in (True, False)
+    )
+    assert both == pytest.approx(-np.log(scale), rel=0.25)
+    assert one < 0.5 * both
+
+
 def test_the_verdict_is_stored_printed_and_reported(tmp_path, monkeypatch):
     monkeypatch.setattr(page, "_FIGURES", {})
     old = posterior("kde", ridge(np.random.default_rng(0), 300))

@@ -27,7 +27,7 @@ class ModelTest(NamedTuple):
     departure: str  # "mass", "drift", "growth" or "rate"
     place: float  # its source-frame primary mass, or its redshift
     significance: float  # signed, in units of its error
-    hubble_shift: list[dict[str, float]]  # the change in ln H on mending it, at each z
+    hubble_shift: list[dict[str, float]]  # the change in ln H if all its departures were fitted
 
     @property
     def where(self) -> str:
@@ -46,8 +46,9 @@ class ModelTest(NamedTuple):
     def message(self) -> str:
         return (
             f"The model fails the test of {self.test}: p = {self.p_value:.2g}, where the limit is "
-            f"{self.limit:g}. Most clearly, {self.where}. Mending that would move H({PIVOT:g}) by "
-            f"about {self.mending}. Try {_CURES.get(self.test, 'rate: spline')}, or more knots."
+            f"{self.limit:g}. Most clearly, {self.where}. Mending the model would move "
+            f"H({PIVOT:g}) by about {self.mending}. "
+            f"Try {_CURES.get(self.test, 'rate: spline')}, or more knots."
         )
 
 

@@ -62,13 +62,14 @@ DEPARTURES = (
     ),
 )  # fmt: skip
 _KINDS = np.concatenate([[one.kind] * len(one.places) for one in DEPARTURES])
+_TESTS = np.concatenate([[one.test] * len(one.places) for one in DEPARTURES])
 _PLACES = np.concatenate([one.places for one in DEPARTURES])
 
 
 def check_model(
     full: Estimator, compressed: Estimator, points: Array, rng: np.random.Generator
 ) -> Diagnostics:
-    """Return each test's p-value, its clearest departure, and what mending that would do to H(z).
+    """Return each test's p-value, its clearest departure, and what mending it would do to H(z).
 
     `points` are the posterior's samples, and `compressed` is a cheap likelihood that is good there.
     """
@@ -81,15 +82,16 @@ def check_model(
     per_unit = response.T @ (log_hubble[::2] - log_hubble[1::2]) / (2 * _STEP)
     p_values, clearest = np.transpose([_test(name, residuals) for name in FALSE_ALARMS])
     rows = clearest.astype(int)
-    errors = 1 / np.sqrt(1 + residuals.variances[rows, None])
-    significances = residuals.significances[rows]
+    # A drifting peak spans several departures, so each test's are mended together.
+    mended = [score_test.mend(residuals, per_unit, name == _TESTS) for name in FALSE_ALARMS]
+    shifts, errors = np.stack(mended, axis=1)
     return Diagnostics(
         model_p_value=p_values,
         model_departure=np.char.encode(_KINDS[rows]),
         model_place=_PLACES[rows],
-        model_significance=significances,
-        model_hubble_shift=per_unit[rows] * errors * significances[:, None],
-        model_hubble_shift_error=abs(per_unit[rows]) * errors,
+        model_significance=residuals.significances[rows],
+        model_hubble_shift=shifts,
+        model_hubble_shift_error=errors,
     )
 
 

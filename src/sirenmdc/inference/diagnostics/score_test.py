@@ -122,3 +122,15 @@ def regress(whole: Moments, n_fitted: int) -> tuple[Moments, Array]:
     information = covariance[:n_fitted, :n_fitted] + _RIDGE * np.eye(n_fitted)
     response = -np.linalg.solve(information, covariance[:n_fitted, n_fitted:])
     return whole.along(np.vstack([response, np.eye(len(whole.score) - n_fitted)])), response
+
+
+def mend(residuals: Moments, per_unit: Array, freed: Array) -> tuple[Array, Array]:
+    """Return how far some quantities would move if some departures were fitted, and the errors.
+
+    The departures' amplitudes take one Newton step from zero, under a prior of unit variance.
+    `per_unit` is each quantity's answer to each departure, as (departure, quantity).
+    """
+    some = residuals.along(np.eye(len(freed))[:, freed])
+    information = some.scatter + some.noise + _LEAST_VARIANCE * np.eye(len(some.score))
+    per_score = np.linalg.solve(information, per_unit[freed])
+    return some.score @ per_score, np.sqrt(np.sum(per_unit[freed] * per_score, axis=0))
