@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from watching import COMMAND, watch
 
-from sirenmdc.api import PAPER_LIKE, Likelihood, Posterior
+from sirenmdc.api import PAPER_LIKE, Likelihood, Posterior, forecast
 from sirenmdc.config import resources
 from sirenmdc.detector.source import with_nuisance
 
@@ -26,6 +26,9 @@ CHALLENGES = {
     "sharp-edge": ({"delta_m": 0.05}, []),
     "triangle-elsewhere": (ELSEWHERE, ["network=et-triangle", "observing_time_yr=0.1"]),
     "tenfold": ({}, ["observing_time_yr=0.5", "injections.count=1.5e7"]),
+    "sleeping-lensed": (ELSEWHERE, ["duty_cycle=0.7", "lensing=true", "observing_time_yr=0.1"]),
+    "spline": ({"mu_g": 31}, ["fit.model.mass=spline", "methods=[mc]"]),
+    "strain": ({}, ["observing_time_yr=0.005", "pe.model=strain", "methods=[mc]"]),
 }
 """How each differs from the paper-like point, and from the demo preset."""
 CUT = 60
@@ -90,6 +93,8 @@ def on_challenge(name: str, folder: Path, out: Path) -> None:
     timed("its first call", partial(likelihood, PAPER_LIKE))
     timed("one more", partial(likelihood, PAPER_LIKE))
     timed("100 points", partial(likelihood, points))
+    timed("its first gradient", partial(likelihood.gradient, PAPER_LIKE))
+    timed("one more", partial(likelihood.gradient, PAPER_LIKE))
     if name == "30-events":
         command("fit", "fit", *data, "--config", resources.preset("demo"), "--out", out / "fit.h5")
         command("bench --calls-only", "bench", root, "--calls-only")
@@ -106,12 +111,22 @@ def on_sources(count: int, out: Path) -> None:
         command(f"{name}, {count} sources", name, out / "sources.csv", "--out", out / f"o.{suffix}")
 
 
+def forecasts(out: Path) -> None:
+    cuts = [f"--cut={cut}" for cut in (15, 25, 45, 80)]
+    command("forecast, one case", "forecast", "--cut=45", "--out", out / "one")
+    command("forecast, 8 cases", "forecast", *cuts, "--years=2", "--years=7", "--out", out / "8")
+    options = "--cut=45", "--set=fit.model.mass=spline", "--out", out / "spline"
+    command("forecast of a spline", "forecast", *options)
+    timed("api.forecast, one case", partial(forecast, cuts=[45]))
+
+
 def commands(folder: Path) -> None:
     out = folder / f"commands-{time.time():.0f}"
     out.mkdir()
     command("--help", "--help")
     command("init", "init", out)
     command("keygen", "keygen", "--out", out)
+    forecasts(out)
     for count in 10, 10_000:
         on_sources(count, out)
     for name in "30-events", "tenfold":

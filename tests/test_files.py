@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from sirenmdc.errors import UserError
+from sirenmdc.io.catalogs import COORDINATES, Draws, Samples
+from sirenmdc.io.events import write_events
 from sirenmdc.io.files import replacing
 from sirenmdc.io.posterior import Posterior
 from sirenmdc.io.tables import Table
@@ -135,3 +137,17 @@ def test_fit_writes_a_posterior_within_the_configs_priors(cli, data, tmp_path):
 def test_an_output_never_replaces_an_input(cli, data, tmp_path):
     sources = shutil.copyfile(data / "sources.csv", tmp_path / "sources.csv")
     assert cli("fisher", sources, "--out", sources).is_refusal("also an input")
+
+
+@pytest.mark.parametrize("n_events", [1, 64, 65, 150])
+def test_each_events_samples_are_written_to_its_own_rows(tmp_path, n_events):
+    rng = np.random.default_rng(n_events)
+    counts = rng.integers(1, 9, n_events)
+    columns = rng.random((5, counts.sum()))
+    parts = np.split(columns, np.cumsum(counts)[:-1], axis=1)
+    samples = (Samples(Draws(*part[:4]), {"tcoal": part[4]}) for part in parts)
+    write_events(tmp_path / "events.h5", samples, counts, list(map(str, range(n_events))), None, {})
+    with h5py.File(tmp_path / "events.h5") as file:
+        found = [file[name][:] for name in (*COORDINATES, "log_prior")]
+        assert np.array_equal(found, columns[:4].astype(np.float32))
+        assert np.array_equal(file["tcoal"], columns[4])

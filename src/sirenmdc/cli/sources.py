@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from sirenmdc import caches
 from sirenmdc.choices import Backend
 from sirenmdc.cli.analysis import Output
 from sirenmdc.errors import UserError
@@ -60,6 +61,7 @@ def _engine(backend: Backend | None, config_file: Path | None) -> tuple[Engine, 
     from sirenmdc.config.loading import load
     from sirenmdc.detector.backends import Engine
 
+    caches.keep_programs()
     config = load(config_file)
     name = backend.value if backend else config.snr.backend
     settings = {"network": config.response()["network"], "snr.backend": name}

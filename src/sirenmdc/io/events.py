@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import batched, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,22 +16,28 @@ from sirenmdc.io import checked, hdf5
 from sirenmdc.io.catalogs import COORDINATES, Draws, Events, Samples, first_fault
 
 _COLUMNS = (*COORDINATES, "log_prior")
+_EVENTS_A_WRITE = 64
 
 
 def write_events(
     path: Path, samples: Iterable[Samples], counts: Array, names: Sequence[str],
     snr: Array | None, attributes: hdf5.Attributes, heard: Array | None = None,
 ) -> None:  # fmt: skip
-    """Stream one event at a time to disk."""
+    """Stream the events to disk, a few at a time."""
     with hdf5.writing(path, "events", attributes) as file:
         offsets = np.append(0, np.cumsum(counts))
         hdf5.put(file, {"offsets": offsets, "name": np.char.encode(names)})
         hdf5.put(file, {k: v for k, v in {"snr": snr, "heard": heard}.items() if v is not None})
         columns = [hdf5.allocate(file, name, shape=(offsets[-1],), dtype="f4") for name in _COLUMNS]
-        for (start, stop), (draws, others) in zip(pairwise(offsets), samples, strict=True):
-            for column, values in zip(columns, draws, strict=True):
-                column[start:stop] = values.astype(np.float32)
-            for name, values in others.items():  # In double precision, which a time of day needs.
+        spans = pairwise([*offsets[:-1:_EVENTS_A_WRITE], offsets[-1]])
+        batches = batched(samples, _EVENTS_A_WRITE, strict=False)
+        for (start, stop), events in zip(spans, batches, strict=True):
+            for index, column in enumerate(columns):
+                column[start:stop] = np.concatenate(
+                    [one.draws[index] for one in events], dtype="f4"
+                )
+            for name in events[0].others:  # In double precision, which a time of day needs.
+                values = np.concatenate([one.others[name] for one in events])
                 file.require_dataset(name, (offsets[-1],), "f8")[start:stop] = values
 
 
