@@ -2,9 +2,7 @@
 
 import multiprocessing
 import pickle
-import re
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from threading import Thread
 
 import blackjax
@@ -209,22 +207,6 @@ def test_a_large_program_can_call_a_large_model_with_one_thread(reference):
     thread.start()
     thread.join(120)
     assert np.array(done) == pytest.approx(np.full((5, 8), likelihood(row)), abs=1)
-
-
-@pytest.mark.slow
-def test_the_manuals_numpyro_example_finds_the_posterior(data, monkeypatch):
-    page = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
-    (example,) = (code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "NUTS" in code)
-    monkeypatch.chdir(data)
-    exec(example, found := {})
-    grid = np.stack(np.meshgrid(np.linspace(40, 120, 60), np.linspace(2, 5, 40)), -1).reshape(-1, 2)
-    values = found["likelihood"](found["fixed"] | {"H0": grid[:, 0], "alpha": grid[:, 1]})
-    weight = np.exp(values - logsumexp(values))
-    mean = weight @ grid
-    deviation = np.sqrt(weight @ (grid - mean) ** 2)
-    drawn = np.column_stack([found["samples"][name] for name in ("H0", "alpha")])
-    assert np.all(abs(drawn.mean(axis=0) - mean) < 0.3 * deviation)
-    assert drawn.std(axis=0) == pytest.approx(deviation, rel=0.25)
 
 
 def test_a_copy_of_a_streamed_likelihood_reads_its_own_file(data, tmp_path, monkeypatch):

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from ruamel.yaml import YAML
+from scipy.special import logsumexp
 from test_workflow import CONFIG
 
 from sirenmdc.api import Likelihood, Posterior
@@ -39,9 +41,10 @@ def test_every_link_leads_somewhere(page):
 @pytest.mark.usefixtures("response_file")
 def test_the_tutorials_commands_run(cli, tmp_path, monkeypatch):
     """They run as written, but on a smaller demo, with narrower priors and without the triangle."""
-    small = CONFIG.replace("snr_cuts: [40]", "snr_cuts: [60]\nfixed_Om0: null")
-    small = small.replace("effective_samples: 200", "effective_samples: 100")
-    (preset := tmp_path / "small.yaml").write_text(re.sub("custodian:.*\n", "", small))
+    small = YAML().load(CONFIG)
+    del small["custodian"]
+    small.update(snr_cuts=[60], fixed_Om0=None, fit={"effective_samples": 100})
+    YAML().dump(small, preset := tmp_path / "small.yaml")
     monkeypatch.setattr(resources, "preset", lambda _: preset)
     monkeypatch.setattr(catalogue, "EVENTS", 4096)
     monkeypatch.chdir(tmp_path)
@@ -81,3 +84,18 @@ def test_the_first_example_in_python_runs(data, narrow, monkeypatch):
     monkeypatch.chdir(data)
     exec(blocks("api.md", "python")[0], found := {})
     assert np.ptp(found["posterior"].samples["w0"]) > 0
+
+
+@pytest.mark.slow
+def test_the_manuals_numpyro_example_finds_the_posterior(data, monkeypatch):
+    (example,) = (code for code in blocks("api.md", "python") if "NUTS" in code)
+    monkeypatch.chdir(data)
+    exec(example, found := {})
+    grid = np.stack(np.meshgrid(np.linspace(40, 120, 60), np.linspace(2, 5, 40)), -1).reshape(-1, 2)
+    values = found["likelihood"](found["fixed"] | {"H0": grid[:, 0], "alpha": grid[:, 1]})
+    weight = np.exp(values - logsumexp(values))
+    mean = weight @ grid
+    deviation = np.sqrt(weight @ (grid - mean) ** 2)
+    drawn = np.column_stack([found["samples"][name] for name in ("H0", "alpha")])
+    assert np.all(abs(drawn.mean(axis=0) - mean) < 0.3 * deviation)
+    assert drawn.std(axis=0) == pytest.approx(deviation, rel=0.25)

@@ -5,7 +5,6 @@ Importance weights are always given as logarithms.
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import softmax
 
 from sirenmdc.arrays import Array
 
@@ -15,7 +14,8 @@ _KEPT_EFFICIENCY = 0.5
 
 def efficiency(log_weight: Array) -> float:
     """Return Kish's effective sample size, as a share of the number of weights."""
-    return float(1 / (len(log_weight) * np.sum(softmax(log_weight) ** 2)))
+    weight = np.exp(log_weight - log_weight.max())
+    return float(weight.sum() ** 2 / (weight @ weight) / len(weight))
 
 
 def resample(log_weight: Array, count: int, rng: np.random.Generator) -> Array:
@@ -31,11 +31,9 @@ def longest_step(log_ratio: Array, limit: float) -> float:
     ratio is zero are lost at any power, and do not count.
     """
     log_ratio = log_ratio[np.isfinite(log_ratio)]
-    log_ratio = log_ratio - log_ratio.max()
 
     def surplus(log_step: float) -> float:
-        weight = np.exp(np.exp(log_step) * log_ratio)
-        return weight.sum() ** 2 / (weight @ weight) - _KEPT_EFFICIENCY * len(log_ratio)
+        return efficiency(np.exp(log_step) * log_ratio) - _KEPT_EFFICIENCY
 
     if surplus(np.log(limit)) > 0:
         return limit

@@ -139,7 +139,9 @@ class CorrectedSums:
         """The method's own sums for the events that had the fewest effective samples."""
         full, fewest = self._exact.likelihood, self._seen["event_n_eff"].min(axis=0)
         poorest = full.events.subsets(np.sort(np.argsort(fewest)[:_WATCHED_EVENTS]))
-        return self._thinned.with_events(type(full), Nodes.join(list(poorest)))
+        grid = self._thinned.grid
+        knots = grid.mass_knots, grid.distance_knots
+        return full.of_events_alone(Nodes.join(list(poorest)), grid.model, knots, full.kernel)
 
     def event_terms(self, position: Array) -> tuple[Array, Array]:
         """ln(T I_i) as (draw, event), each with a plane of its own; and N_exp. Both at R0 = 1."""

@@ -97,7 +97,7 @@ def _chains(modes: Modes, target: Target, is_small_model: bool, run: Run) -> Arr
     A small model has particles to fall back on. Its chains are given up, and the result is None, if
     a wall or a bend forces short steps on them, or if they stay apart.
     """
-    from sirenmdc.inference.samplers.hmc import N_CHAINS, Hmc
+    from sirenmdc.inference.samplers.hmc import N_CHAINS, Hmc, Stride
 
     # The best mode's Gaussian, taken in the positions and not their probits, follows the ridge.
     box, rng, centre = target.prior.box, run.rng("ridge"), modes.centre[0]
@@ -116,7 +116,7 @@ def _chains(modes: Modes, target: Target, is_small_model: bool, run: Run) -> Arr
     )
     if not is_small_model:
         return _history(sampler, steps)
-    sampler.max_leapfrogs = _FEW_LEAPFROGS
+    sampler.stride = Stride(max_leapfrogs=_FEW_LEAPFROGS)
     if sampler.start(run.rng())["step"] < _SHORTEST_STEP:
         return None
     chains = _history(sampler, steps)
@@ -138,7 +138,7 @@ def _smooth_draws(rough: Estimator, prior: Prior, run: Run) -> Array:
     coordinates chosen, anew about those chains before they run again. A skewed posterior has
     a long tail, and gets one more such round.
     """
-    from sirenmdc.inference.samplers.hmc import N_CHAINS, Hmc
+    from sirenmdc.inference.samplers.hmc import N_CHAINS, Hmc, Stride
 
     held, size = HeldScales(prior, _HELD_QUANTILE), len(prior.sampled)
     modes = Modes(**run.at("modes").once(lambda _: find_modes(rough, held, run)._asdict()))
@@ -159,12 +159,12 @@ def _smooth_draws(rough: Estimator, prior: Prior, run: Run) -> Array:
     chart = Whitened.among(best, compressed_about(near(modes, 256, 1), 0), run.at("whitening"))
     starts = chart.with_likely_scales(near(modes, N_CHAINS, _NARROWING), run.rng("scales"))
     first = Hmc(*starts, chart.log_density, chart, _SMOOTH_WARM_UPS[0], run.at("chains", 0))
-    first.least_turn = _EXPLORING_TURN
+    first.stride = Stride(_EXPLORING_TURN)
     draws = np.vstack(_history(first, steps // 2))
     for index in 1, 2:
         target, here = compressed_about(draws, index), run.at("chains", index)
         sampler, is_skewed = smooth_chains(draws, target, target, _SMOOTH_WARM_UPS[1], here)
-        sampler.least_turn = _EXPLORING_TURN
+        sampler.stride = sampler.stride._replace(least_turn=_EXPLORING_TURN)
         draws = np.vstack(_history(sampler, max(_PILOT_STEPS, 2 * size // 3)))
         if not is_skewed:
             break

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _SKEWED_TURN = 3.0
 """The least length of a trajectory that must cross a plateau, in deviations."""
-_EVOLVING_TURN, _EVOLVING_STEP = 6.0, 0.55
+_EVOLVING_TURN, _EVOLVING_WARM_UP_TURN, _EVOLVING_STEP = 6.0, 3.0, 0.55
 """A spectrum that evolves trades against the rate and the cosmology along ridges that are long, and
 narrower at one end. Its trajectories must be long, and their steps short enough for that end. A
 higher rate of acceptance is no way to ask for that: the gradient is slightly rough, so a long
@@ -34,17 +34,16 @@ def smooth_chains(
     draws: Array, target: Target, followed: Target, warm_up: tuple[int, ...], run: Run
 ) -> SmoothChains:
     """Return chains that follow one target, in coordinates that suit another at some draws."""
-    from sirenmdc.inference.samplers.hmc import Hmc
+    from sirenmdc.inference.samplers.hmc import Hmc, Stride
 
     white = Whitened.among(draws, target, run.at("whitening"))
     skews = run.at("skews").once(lambda _: find_skews(white, draws))
     even = Evened(white.following(followed), skews)
     sampler = Hmc.among(draws, even.log_density, even, run, warm_up)
     if is_skewed := len(skews["knee"]) > 0:
-        sampler.least_turn = _SKEWED_TURN
+        sampler.stride = Stride(_SKEWED_TURN)
     if target.prior.has_flexible_evolution:
-        sampler.least_turn, sampler.step_share = _EVOLVING_TURN, _EVOLVING_STEP
-        sampler.longest_warm_up_turn = _SKEWED_TURN
+        sampler.stride = Stride(_EVOLVING_TURN, _EVOLVING_WARM_UP_TURN, _EVOLVING_STEP)
     if white.slides and target.prior.axis("m_high") is not None:
         sampler.jump = CutoffJumps(followed, white.slides[0], draws)
     return SmoothChains(sampler, is_skewed)

@@ -137,6 +137,7 @@ def _stand_ins(attempt: Attempt, run: Run) -> tuple[Target, CorrectedSums | Brid
 
 
 def _full_weights(exact: Target, followed: Target, position: Array) -> Array:
+    """Return the log weights of draws of `followed`. A guard that is sure to fail does so now."""
     sums = exact.evaluate(position)
     check_early(sums.at_unit_rate, exact.likelihood)
     return sums.log_likelihood - followed.log_likelihood(position)

@@ -174,12 +174,13 @@ class Whitened:
         On its plateau m_high lies tens of deviations from its peak (`cutoff_jumps.py`). Whatever
         was whitened against it would be thrown as far.
         """
-        order = np.r_[self._elements, self._others]
-        for axis in np.flatnonzero(order == self._prior.axis("m_high")):
-            column = information[axis].copy()
-            information = information - np.outer(column, column) / column[axis]
-            information[axis, axis] = column[axis]
-        return information
+        if (cutoff := self._prior.axis("m_high")) is None:
+            return information
+        axis = [*self._elements, *self._others].index(cutoff)
+        column = information[axis]
+        rest = information - np.outer(column, column) / column[axis]
+        rest[axis, axis] = column[axis]
+        return rest
 
     def _plain(self, position: Array) -> Array:
         """Rows of y, each followed by the probits of the free scales."""

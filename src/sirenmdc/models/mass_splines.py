@@ -17,6 +17,8 @@ _LARGEST_SHIFT = np.log(2.0)
 _SLOPE = 3.4
 """Of the power law that does not drift. Were it alpha, the drift's effect would depend on how the
 slope is shared between alpha and f, of which the data say nothing."""
+_WINDOW_CELLS, _FIXED_CELLS = 48, 256
+"""Of the integral that normalises a fixed spectrum: within the low-mass window, and above it."""
 _FEWEST_CELLS = 72
 """Of the integral that normalises an evolving spectrum. It is taken at every redshift."""
 _CUTOFF_WIDTH, _REACH = 0.02, 2.5
@@ -53,7 +55,7 @@ class SplineMass(SmoothedMass):
         return namespace(log_mixture).exp(log_mixture)
 
     def _primary_norm(self) -> Scalar:
-        return _windowed_area(self)
+        return _windowed_area(self, _WINDOW_CELLS, _FIXED_CELLS)
 
 
 class EvolvingSpline(SplineMass):
@@ -180,11 +182,12 @@ class _AtOneRedshift(SmoothedMass):
         return xp.exp(shape + model.growth_spline()(self.growth, log_mass)) / (1 + xp.exp(beyond))
 
     def _primary_norm(self) -> Scalar:
-        return _windowed_area(self, max(_FEWEST_CELLS, 3 * self.model.spline().size))
+        cells = max(_FEWEST_CELLS, 3 * self.model.spline().size)
+        return _windowed_area(self, min(_WINDOW_CELLS, cells // 3), cells)
 
 
-def _windowed_area(model: SmoothedMass, cells: int = 256) -> Scalar:
-    """The area of the mixture times the window, with so many cells above the window.
+def _windowed_area(model: SmoothedMass, cells_within: int, cells_above: int) -> Scalar:
+    """The area of the mixture times the window, with so many cells within the window and above it.
 
     It is summed directly, since a spline may put nearly all of the mixture's own area under the
     foot of the window, where a difference would lose it.
@@ -194,5 +197,5 @@ def _windowed_area(model: SmoothedMass, cells: int = 256) -> Scalar:
         return model.edge(mass) * model.mixture(mass)
 
     knee = model.m_low + model.edge.width
-    within = log_spaced_integral(windowed, model.m_low, knee, cells=min(48, cells // 3))
-    return within + log_spaced_integral(model.mixture, knee, model.m_high, cells)
+    within = log_spaced_integral(windowed, model.m_low, knee, cells_within)
+    return within + log_spaced_integral(model.mixture, knee, model.m_high, cells_above)

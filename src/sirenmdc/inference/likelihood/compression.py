@@ -67,11 +67,6 @@ class Compressed(MonteCarlo):
             parts.append([estimate.n_expected, effective])
         return np.hstack(parts)
 
-    def with_events(self, estimator: type[Estimator], events: Nodes) -> Estimator:
-        """An estimator on other events, with tables like these. Its count means nothing."""
-        knots = self.grid.mass_knots, self.grid.distance_knots
-        return estimator.of_events_alone(events, self.grid.model, knots, self.kernel)
-
 
 def abridge(full: Estimator) -> MonteCarlo:
     """The Monte Carlo estimator on a part of each event's samples, and of the injections.

@@ -48,6 +48,11 @@ class Grid(NamedTuple):
     batch: int = BATCH
     sharpened: bool = False  # whether an evolving spectrum's tables allow for their interpolation
 
+    @property
+    def n_slices(self) -> int:
+        """The number of redshifts at which an evolving spectrum is tabulated."""
+        return int(np.clip(self.mass_knots // (10 if self.sharpened else 21), 24, 192))
+
 
 class Tables(NamedTuple):
     """The tables of some points. The first axis of each field runs over those points.
@@ -177,8 +182,7 @@ def _tabulate(grid: Grid, point: Array) -> Tables:
 
 def _tabulate_masses(model: Mass, grid: Grid, farthest: Scalar) -> tuple[Array, ...]:
     """A and B at the knots, the unit of their product, the lowest mass, and the mass scale."""
-    size = grid.mass_knots
-    n_slices = int(np.clip(size // (10 if grid.sharpened else 21), 24, 192))
+    size, n_slices = grid.mass_knots, grid.n_slices
     m_low, m_step, m_top = support_up_to(model, n_slices, farthest)
     if model.evolves():
         size //= 2

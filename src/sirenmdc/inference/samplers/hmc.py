@@ -38,6 +38,15 @@ class Points(NamedTuple):
     gradient: Array  # in the white coordinates
 
 
+class Stride(NamedTuple):
+    """Bounds on the trajectories that the warm-up chooses. A turn is a length, in deviations."""
+
+    least_turn: float = _TURN
+    longest_warm_up_turn: float = np.inf
+    step_share: float = 1.0  # of the step that the warm-up found, which the chains then take
+    max_leapfrogs: int = 96
+
+
 class Transition:
     """One step of BlackJAX's kernel for all the chains, which calls back for their gradients."""
 
@@ -96,9 +105,7 @@ class Hmc(Hamiltonian):
     """The state's `root`, of the inverse mass matrix, maps white coordinates to probits."""
 
     block, min_steps, max_steps = 10, 60, 6000
-    max_leapfrogs, least_turn = 96, _TURN
-    longest_warm_up_turn, step_share = np.inf, 1.0
-    """After the warm-up, the chains take this share of the step that it found."""
+    stride = Stride()
     jump: Callable[[Array, np.random.Generator], Array] | None = None
     """Another move of the chains' positions, which is made before every second trajectory."""
 
@@ -153,7 +160,8 @@ class Hmc(Hamiltonian):
         state = self.run.at("warm-up").iterate(
             lambda _: first, adapt, lambda state: state["rounds"] == len(self._warm_up)
         )
-        return state | self.afresh(N_CHAINS, size) | {"step": self.step_share * state["step"]}
+        step = self.stride.step_share * state["step"]
+        return state | self.afresh(N_CHAINS, size) | {"step": step}
 
     def advance(self, state: State, rng: np.random.Generator) -> State:
         state, probits, _ = self._move(state, self.block, rng, False)
@@ -165,8 +173,8 @@ class Hmc(Hamiltonian):
     ) -> tuple[State, Array, Array]:
         """The new state; and the probits and white gradients, as (chain, draw, coordinate)."""
         root, probit, began = state["root"], state["probit"], self.run.seconds
-        turn = max(state["turn"], self.least_turn)
-        turn = min(turn, self.longest_warm_up_turn) if is_adapting else turn
+        turn = max(state["turn"], self.stride.least_turn)
+        turn = min(turn, self.stride.longest_warm_up_turn) if is_adapting else turn
         step, divergent, leapfrogs, phase, visited = float(state["step"]), 0, 0, rng.random(), []
         for index in range(count):
             if self.redraw:
@@ -176,7 +184,7 @@ class Hmc(Hamiltonian):
             if self.redraw or index == 0 or (self.jump and index % 2 == 0):
                 chains = self._at(probit, root)
             length = turn * (0.4 + 1.2 * ((phase + index * GOLDEN) % 1))
-            n_steps = int(np.clip(length / step + rng.random(), 1, self.max_leapfrogs))
+            n_steps = int(np.clip(length / step + rng.random(), 1, self.stride.max_leapfrogs))
             steps = step * rng.uniform(0.6, 1.3, N_CHAINS)
             chains, acceptance, is_divergent = self._transition(chains, root, steps, n_steps, rng)
             visited.append(chains)
