@@ -42,6 +42,8 @@ PARTS = {
     "calibration": ["calibrate", "--set=seed=5"],
     "calibration-spline": ["calibrate", str(resources.preset("calibration-spline"))],
 }
+MEANT_TO_FAIL = {"recipe"}
+"""The study's recipe is biased, and its audit must say so."""
 
 
 def show(summary: dict) -> None:
@@ -59,16 +61,16 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
-    statuses = []
+    surprises = []
     for part in options.parts or PARTS:
         folder, began = options.folder / part, time.monotonic()
         with (options.folder / f"{part}.log").open("a") as log:
             done = subprocess.run([*COMMAND, *PARTS[part], "--out", folder], stdout=log, stderr=log)
-        statuses.append(done.returncode)
+        surprises.append(done.returncode != (1 if part in MEANT_TO_FAIL else 0))
         print(f"\n{part}: status {done.returncode} after {time.monotonic() - began:.0f} s")
         if (summary := folder / "summary.json").exists():
             show(json.loads(summary.read_text()))
-    sys.exit(any(statuses))
+    sys.exit(any(surprises))
 
 
 if __name__ == "__main__":
