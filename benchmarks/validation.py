@@ -66,10 +66,12 @@ def main() -> None:
         folder, began = options.folder / part, time.monotonic()
         with (options.folder / f"{part}.log").open("a") as log:
             done = subprocess.run([*COMMAND, *PARTS[part], "--out", folder], stdout=log, stderr=log)
-        surprises.append(done.returncode != (1 if part in MEANT_TO_FAIL else 0))
         print(f"\n{part}: status {done.returncode} after {time.monotonic() - began:.0f} s")
         if (summary := folder / "summary.json").exists():
             show(json.loads(summary.read_text()))
+        # A run that breaks down can end with the status of a failed check, but leaves no summary.
+        expected = 1 if part in MEANT_TO_FAIL else 0
+        surprises.append(done.returncode != expected or not summary.exists())
     sys.exit(any(surprises))
 
 
