@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from sirenmdc import threads
 from sirenmdc.detector import engine
 from sirenmdc.detector.network import NETWORKS
 from sirenmdc.detector.source import Sources
@@ -20,6 +21,13 @@ def test_snr_matches_gwfast(cli, data, tmp_path):
     assert len(error) == 120
     assert error.median() < 1e-3
     assert error.max() < 1e-2
+
+
+def test_threads_change_no_snr(monkeypatch):
+    sources = draw_sources(Population.at(PAPER_LIKE), 3, range(100))
+    alone = engine.snr(ET, sources)
+    monkeypatch.setattr(threads, "count", lambda: 3)
+    assert np.array_equal(engine.snr(ET, sources), alone)
 
 
 def marginal_errors(matrices):

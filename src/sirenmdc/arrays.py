@@ -83,8 +83,16 @@ def split(rows: Array, size: int) -> list[Array]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
-def in_batches(function: Callable[[Array], Array], rows: Array, size: int) -> Array:
-    """Apply a jitted function to rows, `size` at a time, so that it is compiled only once."""
-    batches = np.resize(rows, (max(1, -(-len(rows) // size)), size, *rows.shape[1:]))
-    parts = [np.asarray(function(batch)) for batch in batches]
-    return np.concatenate(parts)[: len(rows)]
+def in_batches(
+    function: Callable[[Array], Array], rows: Array, size: int, spread: Callable = map
+) -> Array:
+    """Apply a jitted function to rows, `size` at a time, so that it is compiled only once.
+
+    The first batch compiles it. The rest go through `spread`, which may share them among threads.
+    """
+
+    def result(batch: Array) -> Array:
+        return np.asarray(function(batch))
+
+    first, *rest = np.resize(rows, (max(1, -(-len(rows) // size)), size, *rows.shape[1:]))
+    return np.concatenate([result(first), *spread(result, rest)])[: len(rows)]

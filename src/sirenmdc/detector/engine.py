@@ -28,6 +28,7 @@ from sirenmdc.detector.source import (
     symmetric_ratio,
     time_to_merger,
 )
+from sirenmdc.threads import spread
 
 _INTRINSIC = np.array([0, 1, 9, 10])
 _M = np.arange(1, 5)
@@ -37,7 +38,6 @@ _ONE_SEGMENT_UP_TO = 8.0
 _MAX_SEGMENTS = 16
 
 
-@float64
 def snr(network: Network, sources: Sources, *, apart: bool = False) -> Array:
     """The norm of each source's strain in the network, or if `apart` in each interferometer."""
 
@@ -48,7 +48,6 @@ def snr(network: Network, sources: Sources, *, apart: bool = False) -> Array:
     return np.sqrt(_over_band(squared, sources))
 
 
-@float64
 def fisher(network: Network, sources: Sources, *, apart: bool = False) -> Array:
     """(n, 11, 11) in ln Mc_det, delta, ln dL, then as in `Sources` with the time in seconds.
 
@@ -74,12 +73,13 @@ def _over_band(integral: Callable[[Array, Array], Array], sources: Sources) -> A
     segment = np.arange(counts.sum()) - np.repeat(first, counts)
     rows = np.repeat(np.column_stack([_points(sources), counts]), counts, axis=0)
 
+    @float64  # Each thread has its own setting.
+    @np.errstate(divide="ignore", invalid="ignore")  # With no sources, a batch is all zeros.
     def batch(rows: Array) -> Array:
         points, count, segment = rows[:, :-2], rows[:, -2:-1], rows[:, -1:]
         return integral(points, _edges(points, segment, count))
 
-    with np.errstate(divide="ignore", invalid="ignore"):  # With no sources, a batch is all zeros.
-        parts = in_batches(batch, np.column_stack([rows, segment]), waveform.BATCH)
+    parts = in_batches(batch, np.column_stack([rows, segment]), waveform.BATCH, spread)
     return np.add.reduceat(parts, first)
 
 
