@@ -151,3 +151,10 @@ def test_each_events_samples_are_written_to_its_own_rows(tmp_path, n_events):
         found = [file[name][:] for name in (*COORDINATES, "log_prior")]
         assert np.array_equal(found, columns[:4].astype(np.float32))
         assert np.array_equal(file["tcoal"], columns[4])
+
+
+def test_samples_that_would_be_filed_under_another_event_are_refused(tmp_path):
+    samples = [Samples(Draws(*np.ones((4, size)))) for size in (3, 5)]
+    with pytest.raises(ValueError, match="do not match their counts"):
+        write_events(tmp_path / "events.h5", samples, np.array([5, 3]), ["a", "b"], None, {})
+    assert not (tmp_path / "events.h5").exists()

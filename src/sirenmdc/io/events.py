@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import batched, pairwise
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +29,13 @@ def write_events(
         hdf5.put(file, {"offsets": offsets, "name": np.char.encode(names)})
         hdf5.put(file, {k: v for k, v in {"snr": snr, "heard": heard}.items() if v is not None})
         columns = [hdf5.allocate(file, name, shape=(offsets[-1],), dtype="f4") for name in _COLUMNS]
-        spans = pairwise([*offsets[:-1:_EVENTS_A_WRITE], offsets[-1]])
+        firsts = range(0, len(counts), _EVENTS_A_WRITE)
         batches = batched(samples, _EVENTS_A_WRITE, strict=False)
-        for (start, stop), events in zip(spans, batches, strict=True):
+        for first, events in zip(firsts, batches, strict=True):
+            promised = counts[first : first + _EVENTS_A_WRITE]
+            if not np.array_equal([len(one.draws.log_density) for one in events], promised):
+                raise ValueError("the events' samples do not match their counts")
+            start, stop = offsets[first], offsets[first + len(events)]
             for index, column in enumerate(columns):
                 column[start:stop] = np.concatenate(
                     [one.draws[index] for one in events], dtype="f4"
