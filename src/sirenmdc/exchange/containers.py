@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
@@ -158,10 +158,15 @@ class Columns(Mapping[str, Array]):
         return next((self[name] for name in names if name in self), None)
 
 
-def record_tables(tree: Tree, columns: Sequence[str]) -> dict[str, Any]:
-    """Return the tree's arrays of records that have one of the `columns`, in any letter case."""
+def record_tables(
+    tree: Tree, columns: Sequence[str], skipped: Container[str] = ()
+) -> dict[str, Any]:
+    """Return the tree's arrays of records that have one of the `columns`, in any letter case.
+
+    Nodes whose names are `skipped` are never opened.
+    """
     wanted, tables = {name.lower() for name in columns}, {}
-    for name, node in tree.items():
+    for name, node in ((name, tree.get(name)) for name in tree if name not in skipped):
         fields = getattr(getattr(node, "dtype", None), "names", None) or ()
         if wanted & {field.lower() for field in fields}:
             tables[name] = node

@@ -110,8 +110,7 @@ def _records(tree: Tree, groups: Mapping[str, Tree]) -> dict[str, Any]:
     tables = _posteriors(record_tables(tree, wanted))
     for key, group in _posteriors(groups).items():
         # There may be a group for each event, and to open all of their columns would be slow.
-        others = {name: group[name] for name in group if name not in COLUMNS}
-        inside = _posteriors(record_tables(others, wanted))
+        inside = _posteriors(record_tables(group, wanted, skipped=COLUMNS))
         tables |= {key if len(inside) == 1 else f"{key}/{k}": table for k, table in inside.items()}
     return tables
 

@@ -111,12 +111,11 @@ def _chains(modes: Modes, target: Target, is_small_model: bool, run: Run) -> Arr
     starts = chart.probit(box.position(modes.centre[modes.owners(N_CHAINS, _FLATTENING)])) + spread
 
     warm_up, steps = _WARM_UP if is_small_model else _LONGER_WARM_UP, max(_PILOT_STEPS, len(centre))
-    sampler = Hmc(
-        starts, covariance, partial(chart.log_density, target.in_probits), chart, warm_up, run
-    )
+    stride = Stride(max_leapfrogs=_FEW_LEAPFROGS) if is_small_model else Stride()
+    log_density = partial(chart.log_density, target.in_probits)
+    sampler = Hmc(starts, covariance, log_density, chart, warm_up, run, stride)
     if not is_small_model:
         return _history(sampler, steps)
-    sampler.stride = Stride(max_leapfrogs=_FEW_LEAPFROGS)
     if sampler.start(run.rng())["step"] < _SHORTEST_STEP:
         return None
     chains = _history(sampler, steps)
@@ -158,13 +157,14 @@ def _smooth_draws(rough: Estimator, prior: Prior, run: Run) -> Array:
     best, steps = near(modes.take(np.arange(1)), 8 * size, _NARROWING), max(_PILOT_STEPS, size)
     chart = Whitened.among(best, compressed_about(near(modes, 256, 1), 0), run.at("whitening"))
     starts = chart.with_likely_scales(near(modes, N_CHAINS, _NARROWING), run.rng("scales"))
-    first = Hmc(*starts, chart.log_density, chart, _SMOOTH_WARM_UPS[0], run.at("chains", 0))
-    first.stride = Stride(_EXPLORING_TURN)
+    stride, here = Stride(_EXPLORING_TURN), run.at("chains", 0)
+    first = Hmc(*starts, chart.log_density, chart, _SMOOTH_WARM_UPS[0], here, stride)
     draws = np.vstack(_history(first, steps // 2))
     for index in 1, 2:
         target, here = compressed_about(draws, index), run.at("chains", index)
-        sampler, is_skewed = smooth_chains(draws, target, target, _SMOOTH_WARM_UPS[1], here)
-        sampler.stride = sampler.stride._replace(least_turn=_EXPLORING_TURN)
+        sampler, is_skewed = smooth_chains(
+            draws, target, target, _SMOOTH_WARM_UPS[1], here, least_turn=_EXPLORING_TURN
+        )
         draws = np.vstack(_history(sampler, max(_PILOT_STEPS, 2 * size // 3)))
         if not is_skewed:
             break

@@ -31,19 +31,25 @@ class SmoothChains(NamedTuple):
 
 
 def smooth_chains(
-    draws: Array, target: Target, followed: Target, warm_up: tuple[int, ...], run: Run
-) -> SmoothChains:
-    """Return chains that follow one target, in coordinates that suit another at some draws."""
+    draws: Array, target: Target, followed: Target, warm_up: tuple[int, ...], run: Run,
+    least_turn: float | None = None,
+) -> SmoothChains:  # fmt: skip
+    """Return chains that follow one target, in coordinates that suit another at some draws.
+
+    Unless `least_turn` is given, the trajectories are as long as the posterior's shape needs.
+    """
     from sirenmdc.inference.samplers.hmc import Hmc, Stride
 
     white = Whitened.among(draws, target, run.at("whitening"))
     skews = run.at("skews").once(lambda _: find_skews(white, draws))
     even = Evened(white.following(followed), skews)
-    sampler = Hmc.among(draws, even.log_density, even, run, warm_up)
-    if is_skewed := len(skews["knee"]) > 0:
-        sampler.stride = Stride(_SKEWED_TURN)
+    is_skewed = len(skews["knee"]) > 0
     if target.prior.has_flexible_evolution:
-        sampler.stride = Stride(_EVOLVING_TURN, _EVOLVING_WARM_UP_TURN, _EVOLVING_STEP)
+        stride = Stride(_EVOLVING_TURN, _EVOLVING_WARM_UP_TURN, _EVOLVING_STEP)
+    else:
+        stride = Stride(_SKEWED_TURN) if is_skewed else Stride()
+    stride = stride._replace(least_turn=least_turn or stride.least_turn)
+    sampler = Hmc.among(draws, even.log_density, even, run, warm_up, stride)
     if white.slides and target.prior.axis("m_high") is not None:
         sampler.jump = CutoffJumps(followed, white.slides[0], draws)
     return SmoothChains(sampler, is_skewed)

@@ -48,6 +48,11 @@ class Moments(NamedTuple):
         return np.diag(self.scatter + self.noise) + np.maximum(np.diag(self.deficit), 0)
 
     @property
+    def information(self) -> Array:
+        """The events' own estimate of the covariance of U, with a unit prior on each direction."""
+        return self.scatter + self.noise + _LEAST_VARIANCE * np.eye(len(self.score))
+
+    @property
     def significances(self) -> Array:
         """Each score in units of its error, or zero if it is too poorly measured to be tested."""
         variances = self.variances
@@ -59,8 +64,7 @@ class Moments(NamedTuple):
 
     def joint_p_value(self) -> float:
         """Return the p-value of the chi-square of all the directions that can be tested."""
-        own = self.scatter + self.noise + _LEAST_VARIANCE * np.eye(len(self.score))
-        values, vectors = np.linalg.eigh(own)
+        values, vectors = np.linalg.eigh(self.information)
         whitening = vectors / np.sqrt(values)
         # Both estimates are diagonal on these axes, so the larger can be taken on each.
         deficits, axes = np.linalg.eigh(whitening.T @ self.deficit @ whitening)
@@ -131,6 +135,5 @@ def mend(residuals: Moments, per_unit: Array, freed: Array) -> tuple[Array, Arra
     `per_unit` is each quantity's answer to each departure, as (departure, quantity).
     """
     some = residuals.along(np.eye(len(freed))[:, freed])
-    information = some.scatter + some.noise + _LEAST_VARIANCE * np.eye(len(some.score))
-    per_score = np.linalg.solve(information, per_unit[freed])
+    per_score = np.linalg.solve(some.information, per_unit[freed])
     return some.score @ per_score, np.sqrt(np.sum(per_unit[freed] * per_score, axis=0))

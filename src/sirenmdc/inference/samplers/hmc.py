@@ -47,6 +47,9 @@ class Stride(NamedTuple):
     max_leapfrogs: int = 96
 
 
+USUAL_STRIDE = Stride()
+
+
 class Transition:
     """One step of BlackJAX's kernel for all the chains, which calls back for their gradients."""
 
@@ -105,13 +108,12 @@ class Hmc(Hamiltonian):
     """The state's `root`, of the inverse mass matrix, maps white coordinates to probits."""
 
     block, min_steps, max_steps = 10, 60, 6000
-    stride = Stride()
     jump: Callable[[Array, np.random.Generator], Array] | None = None
     """Another move of the chains' positions, which is made before every second trajectory."""
 
     def __init__(
         self, starts: Array, covariance: Array, in_probits: WithGradient, box: Chart,
-        warm_up: tuple[int, ...], run: Run,
+        warm_up: tuple[int, ...], run: Run, stride: Stride = USUAL_STRIDE,
     ) -> None:  # fmt: skip
         """`starts` are probits, one for each chain, and `covariance` is a guess at theirs.
 
@@ -119,13 +121,13 @@ class Hmc(Hamiltonian):
         """
         super().__init__(run)
         self._starts, self._covariance, self._warm_up = starts, covariance, warm_up
-        self._in_probits, self._box = in_probits, box
+        self._in_probits, self._box, self._stride = in_probits, box, stride
         self._transition = Transition(in_probits)
 
     @classmethod
     def among(
         cls, draws: Array, in_probits: WithGradient, box: Chart, run: Run,
-        warm_up: tuple[int, ...] | None = None,
+        warm_up: tuple[int, ...] | None = None, stride: Stride = USUAL_STRIDE,
     ) -> Hmc:  # fmt: skip
         """Chains that start among rough draws of the posterior, and take their scales from them."""
         size, rng = draws.shape[1], run.rng("starts")
@@ -139,7 +141,7 @@ class Hmc(Hamiltonian):
         root = run.at("scales").once(scales)["root"]
         starts = box.probit(rng.choice(draws, N_CHAINS, replace=False))
         of_size = (12, 8) if size < 25 else (4 * int(size**0.5), size, 15)
-        return cls(starts, root @ root.T, in_probits, box, warm_up or of_size, run)
+        return cls(starts, root @ root.T, in_probits, box, warm_up or of_size, run, stride)
 
     def start(self, rng: np.random.Generator) -> State:
         def adapt(state: State, rng: np.random.Generator) -> State:
@@ -160,7 +162,7 @@ class Hmc(Hamiltonian):
         state = self.run.at("warm-up").iterate(
             lambda _: first, adapt, lambda state: state["rounds"] == len(self._warm_up)
         )
-        step = self.stride.step_share * state["step"]
+        step = self._stride.step_share * state["step"]
         return state | self.afresh(N_CHAINS, size) | {"step": step}
 
     def advance(self, state: State, rng: np.random.Generator) -> State:
@@ -173,8 +175,8 @@ class Hmc(Hamiltonian):
     ) -> tuple[State, Array, Array]:
         """The new state; and the probits and white gradients, as (chain, draw, coordinate)."""
         root, probit, began = state["root"], state["probit"], self.run.seconds
-        turn = max(state["turn"], self.stride.least_turn)
-        turn = min(turn, self.stride.longest_warm_up_turn) if is_adapting else turn
+        turn = max(state["turn"], self._stride.least_turn)
+        turn = min(turn, self._stride.longest_warm_up_turn) if is_adapting else turn
         step, divergent, leapfrogs, phase, visited = float(state["step"]), 0, 0, rng.random(), []
         for index in range(count):
             if self.redraw:
@@ -184,7 +186,7 @@ class Hmc(Hamiltonian):
             if self.redraw or index == 0 or (self.jump and index % 2 == 0):
                 chains = self._at(probit, root)
             length = turn * (0.4 + 1.2 * ((phase + index * GOLDEN) % 1))
-            n_steps = int(np.clip(length / step + rng.random(), 1, self.stride.max_leapfrogs))
+            n_steps = int(np.clip(length / step + rng.random(), 1, self._stride.max_leapfrogs))
             steps = step * rng.uniform(0.6, 1.3, N_CHAINS)
             chains, acceptance, is_divergent = self._transition(chains, root, steps, n_steps, rng)
             visited.append(chains)
