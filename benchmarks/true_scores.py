@@ -1,0 +1,55 @@
+"""Repeat an audit's total score with true values in place of samples, over hundreds of universes.
+
+python benchmarks/true_scores.py DIR/audit-60 [--universes 200]
+
+The folder is that of a finished audit of the standard model. With no measurements, and with the
+fast S/N, a universe takes a fraction of a second. This isolates the one link that the audit cannot
+test finely: whether the sources that are drawn and detected match the injections' expected count.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+
+from sirenmdc.audit import checks
+from sirenmdc.audit.selection import NOTHING, ScoreSum
+from sirenmdc.config.schema import Config
+from sirenmdc.io import hdf5
+from sirenmdc.pipeline.runtime.devices import share_machine
+from sirenmdc.pipeline.steps.audit_population import audited
+from sirenmdc.randomness import generator
+from sirenmdc.simulate.response import Response
+from sirenmdc.simulate.sources import draw_sources
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("audit", type=Path)
+    parser.add_argument("--universes", type=int, default=200)
+    options = parser.parse_args()
+    share_machine()
+    config = Config(**json.loads((options.audit / ".snakemake/config.json").read_text()))
+    truth, years = audited(config), config.observing_time_yr
+    surrogate = Response.read(options.audit / "detector/response.h5").surrogate
+    with hdf5.reading(options.audit / "selection.h5", "audit") as file:
+        gradient = hdf5.get(file["gradient"], ScoreSum)
+
+    scores = NOTHING
+    for index in range(options.universes):
+        rng = generator(config.seed, "true scores", index)
+        count = rng.poisson(truth.population.yearly_count() * years)
+        sources = draw_sources(truth.population, rng.bytes(32), range(count))
+        observed = surrogate.snr(config.detectors, sources) + rng.standard_normal(count)
+        detected = sources.take(observed > config.snr_cuts[0])
+        terms = truth.scores(np.column_stack(detected.coordinates))
+        scores = scores.plus(ScoreSum.of(terms), 1 / options.universes)
+    matrix = truth.shift_matrix(options.universes * scores.covariance)
+    total = scores.plus(gradient, -years)
+    for row in checks.shifts(truth.shifted, matrix, "", total, 0, 3).rows:
+        print(f"{row.name:10}{row.value:+8.2f} ± {row.noise:.2f}")
+
+
+if __name__ == "__main__":
+    main()
