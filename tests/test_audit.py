@@ -58,16 +58,13 @@ def test_a_planted_error_in_the_distances_fails(audit):
     assert {"Samples against true values", "Ranks of the true values"} <= audit("distance")
 
 
-def test_a_planted_error_in_the_injections_snr_fails(audit):
-    assert "Fast S/N against full waveforms" in audit("injection-snr")
-
-
 def test_a_spline_passes_and_shows_a_planted_error(audit):
     assert audit(None, "spline") == set()
     assert "Fast S/N against full waveforms" in audit("injection-snr", "spline")
 
 
 def test_both_commands_run_through_snakemake(cli, tmp_path, response_file):
+    """The audit has an error planted in its injections' S/N, and must fail."""
     out = tmp_path / "out"
     (out / "detector").mkdir(parents=True)
     shutil.copyfile(response_file, out / "detector/response.h5")

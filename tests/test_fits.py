@@ -200,6 +200,7 @@ def test_a_posterior_that_the_injection_guard_bounds_has_failed(
     assert 300 < share * factor * np.quantile(effective, 0.01) < 4 * 300
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["mc", "latent"])
 def test_an_impossible_event_is_named(reference, narrow, method):
     events, injections = reference

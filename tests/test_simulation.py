@@ -63,11 +63,13 @@ def test_true_values_rank_uniformly_among_the_samples(universe, response, cut):
         assert np.mean((rank == 0) | (rank > 1 - 1e-9)) < 0.01
 
 
+@pytest.mark.slow
 def test_the_ranks_see_a_planted_error_in_the_distances(universe, response):
     rank = ranks(universe, response, 60, 1000, distance_error=1.03)[2]
     assert kstest(rank, "uniform").pvalue < 1e-3
 
 
+@pytest.mark.slow
 def test_observed_rows_are_shuffled_and_above_the_floor(universe, response):
     measured, rows = observe(*universe, response, 20)
     assert measured.snr.min() > 20
@@ -75,6 +77,7 @@ def test_observed_rows_are_shuffled_and_above_the_floor(universe, response):
     assert abs(np.corrcoef(rows, np.arange(len(rows)))[0, 1]) < 0.03
 
 
+@pytest.mark.slow
 def test_an_event_far_in_the_tails_gets_distinct_samples(universe, response):
     event = observe(*universe, response, 60)[0].take(0)
     offset = np.sqrt(np.diag(event.covariance)) * [0, -5, 5]
@@ -117,6 +120,7 @@ def test_shards_share_out_the_same_blocks(response):
     assert len(campaign.sources(10)[1]) == 5
 
 
+@pytest.mark.slow
 def test_faint_events_do_not_starve(universe, response):
     """The twin divides the population's weights by the study's prior, as if sampled under it."""
     measured, _ = observe(*universe, response, 12)
@@ -133,6 +137,7 @@ def test_faint_events_do_not_starve(universe, response):
     assert ours > 100 > under_flat
 
 
+@pytest.mark.slow
 def test_samples_do_not_depend_on_jaxs_precision(universe, response):
     observed = observations.observe(*universe, 60, "calibrated", None, response, 0)[0]
     drawn = []
