@@ -3,7 +3,8 @@
 python benchmarks/against_gwfast.py
 
 Both sides are timed warm, on the same sources from the paper-like population, with both cores.
-GWFAST is given the best of several batch sizes.
+GWFAST is given the best of several batch sizes for its S/N, and forward-mode derivatives for its
+Fisher matrices, which are hundreds of times as fast as those that it ships with.
 """
 
 import argparse
@@ -33,7 +34,6 @@ def warm_seconds(work: Callable[[], object]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--snr-batches", type=int, nargs="+", default=[100, 400, 1600])
-    parser.add_argument("--fisher-batches", type=int, nargs="+", default=[1, 2])
     batches = vars(parser.parse_args())
     engine = Engine.of("jax", NETWORKS["et-2l"])
     sources = draw_sources(Population.at(PAPER_LIKE), 0, range(6400))
@@ -53,12 +53,7 @@ def main() -> None:
         question = json.dumps(request | batches).encode()
         done = subprocess.run(command, input=question, stdout=subprocess.PIPE, check=True)
     theirs = json.loads(done.stdout.splitlines()[-1])
-    for task, peer in [
-        ("snr", "SNR"),
-        ("injection", "SNR"),
-        ("fisher", "FisherMatr"),
-        ("fisher", "FisherMatr, forward mode"),
-    ]:
+    for task, peer in ("snr", "SNR"), ("injection", "SNR"), ("fisher", "FisherMatr"):
         each = ", ".join(f"{1e3 * value:.4g} at {size}" for size, value in theirs[peer].items())
         ratio = min(theirs[peer].values()) / ours[task]
         print(f"{task}: {1e3 * ours[task]:.3g} ms; GWFAST's {peer}: {each}; ratio {ratio:.0f}")
