@@ -32,7 +32,7 @@ def short_audit(cut: int, *settings: str) -> list[str]:
 
 PARTS = {
     "audit-60": audit(60, 12, "seed=61", "audit.gwfast=true"),
-    "audit-20": audit(20, 9, "seed=62", "injections.count=4e7"),
+    "audit-20": audit(20, 10, "seed=62", "injections.count=4e7"),
     "audit-12": audit(12, 5, "seed=63", "injections.count=2e7"),
     "recipe": short_audit(60, "pe.model=fisher_at_truth", "pe.samples=300"),
     "downtime-60": short_audit(60, "duty_cycle=0.6"),
