@@ -8,20 +8,18 @@ test finely: whether the sources that are drawn and detected match the injection
 """
 
 import argparse
-import json
 from pathlib import Path
 
 import numpy as np
+from joint_scores import read_config, read_gradient
 
 from sirenmdc.audit import checks
 from sirenmdc.audit.selection import NOTHING, ScoreSum
-from sirenmdc.config.schema import Config
-from sirenmdc.io import hdf5
 from sirenmdc.pipeline.runtime.devices import share_machine
 from sirenmdc.pipeline.steps.audit_population import audited
 from sirenmdc.randomness import generator
 from sirenmdc.simulate.response import Response
-from sirenmdc.simulate.sources import draw_sources
+from sirenmdc.simulate.sources import Arrivals
 
 
 def main() -> None:
@@ -30,23 +28,23 @@ def main() -> None:
     parser.add_argument("--universes", type=int, default=200)
     options = parser.parse_args()
     share_machine()
-    config = Config(**json.loads((options.audit / ".snakemake/config.json").read_text()))
+    config = read_config(options.audit)
     truth, years = audited(config), config.observing_time_yr
     surrogate = Response.read(options.audit / "detector/response.h5").surrogate
-    with hdf5.reading(options.audit / "selection.h5", "audit") as file:
-        gradient = hdf5.get(file["gradient"], ScoreSum)
 
     scores = NOTHING
     for index in range(options.universes):
         rng = generator(config.seed, "true scores", index)
         count = rng.poisson(truth.population.yearly_count() * years)
-        sources = draw_sources(truth.population, rng.bytes(32), range(count))
-        observed = surrogate.snr(config.detectors, sources) + rng.standard_normal(count)
-        detected = sources.take(observed > config.snr_cuts[0])
-        terms = truth.scores(np.column_stack(detected.coordinates))
-        scores = scores.plus(ScoreSum.of(terms), 1 / options.universes)
+        arrivals = Arrivals.draw(truth.population, config, rng.bytes(32), range(count))
+        snr = surrogate.snr(config.detectors, arrivals.sources, arrivals.heard)
+        detected = arrivals.take(snr + rng.standard_normal(count) > config.snr_cuts[0])
+        coordinates = np.column_stack(detected.sources.coordinates)
+        if truth.lensing_scale:
+            coordinates[:, 2] = detected.true_distance
+        scores = scores.plus(ScoreSum.of(truth.scores(coordinates)), 1 / options.universes)
     matrix = truth.shift_matrix(options.universes * scores.covariance)
-    total = scores.plus(gradient, -years)
+    total = scores.plus(read_gradient(options.audit), -years)
     for row in checks.shifts(truth.shifted, matrix, "", total, 0, 3).rows:
         print(f"{row.name:10}{row.value:+8.2f} ± {row.noise:.2f}")
 

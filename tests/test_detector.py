@@ -3,7 +3,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sirenmdc import threads
 from sirenmdc.detector import engine
 from sirenmdc.detector.network import NETWORKS
 from sirenmdc.detector.source import Sources
@@ -23,10 +22,10 @@ def test_snr_matches_gwfast(cli, data, tmp_path):
     assert error.max() < 1e-2
 
 
-def test_threads_change_no_snr(monkeypatch):
+def test_threads_change_no_snr(request):
     sources = draw_sources(Population.at(PAPER_LIKE), 3, range(100))
     alone = engine.snr(ET, sources)
-    monkeypatch.setattr(threads, "count", lambda: 3)
+    request.getfixturevalue("three_threads")
     assert np.array_equal(engine.snr(ET, sources), alone)
 
 
