@@ -4,6 +4,11 @@ python benchmarks/joint_scores.py DIR/audit-12 [--universes FIRST LAST]
 
 If the mock data are right, a sum of scores u has a mean of zero. With its covariance C, u C^-1 u
 then follows a chi-square, which also sees a shift along any combination of the parameters.
+
+A bias of the samples would add alike to the total score and to the samples' scores less the true
+values', and the noises of those two are uncorrelated. The total therefore tests a bias that the
+difference suggests, along the one direction in which it would show best. The bias is taken to be
+as much of the difference as its noise does not account for.
 """
 
 import argparse
@@ -31,6 +36,11 @@ def read_gradient(audit: Path) -> ScoreSum:
         return hdf5.get(file["gradient"], ScoreSum)
 
 
+def show_chi_square(title: str, score: ScoreSum) -> None:
+    value, degrees = score.total @ np.linalg.solve(score.covariance, score.total), len(score.total)
+    print(f"{title}: chi-square {value:.1f} for {degrees}, p = {chi2.sf(value, degrees):.3f}")
+
+
 def show_joint_tests(audit: Path, universes: Iterable[int] | None = None) -> None:
     config = read_config(audit)
     indices = list(universes or range(config.audit.populations))
@@ -41,12 +51,17 @@ def show_joint_tests(audit: Path, universes: Iterable[int] | None = None) -> Non
         with hdf5.reading(audit / f"populations/{index}.h5", "audit") as file:
             events = hdf5.get(file, EventEvidence)
         errors = (events.sample_scores - events.true_scores)[:, can_differ]
-        difference = difference.plus(ScoreSum.of(errors))
+        difference = difference.plus(ScoreSum.of(errors), 1 / len(indices))
         total = total.plus(ScoreSum.of(events.sample_scores), 1 / len(indices))
-    for title, score in ("Samples against true values", difference), ("The total score", total):
-        value = score.total @ np.linalg.solve(score.covariance, score.total)
-        degrees = len(score.total)
-        print(f"{title}: chi-square {value:.1f} for {degrees}, p = {chi2.sf(value, degrees):.3f}")
+    show_chi_square("Samples against true values", difference)
+    show_chi_square("The total score", total)
+
+    precision = np.linalg.inv(total.covariance)[can_differ]
+    size_squared = difference.total @ precision[:, can_differ] @ difference.total
+    from_noise = np.trace(precision[:, can_differ] @ difference.covariance)
+    found = difference.total @ precision @ total.total / np.sqrt(size_squared)
+    expected = max(size_squared - from_noise, 0) / np.sqrt(size_squared)
+    print(f"The total along the difference: {found:+.1f} sigma; {expected:+.1f} if it were a bias")
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from joint_scores import read_config, read_gradient
+from joint_scores import read_config, read_gradient, show_chi_square
 
 from sirenmdc.audit import checks
 from sirenmdc.audit.selection import NOTHING, ScoreSum
@@ -47,6 +47,7 @@ def main() -> None:
     total = scores.plus(read_gradient(options.audit), -years)
     for row in checks.shifts(truth.shifted, matrix, "", total, 0, 3).rows:
         print(f"{row.name:10}{row.value:+8.2f} ± {row.noise:.2f}")
+    show_chi_square("All together", total)
 
 
 if __name__ == "__main__":
