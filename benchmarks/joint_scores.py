@@ -4,11 +4,6 @@ python benchmarks/joint_scores.py DIR/audit-12 [--universes FIRST LAST]
 
 If the mock data are right, a sum of scores u has a mean of zero. With its covariance C, u C^-1 u
 then follows a chi-square, which also sees a shift along any combination of the parameters.
-
-A bias of the samples would add alike to the total score and to the samples' scores less the true
-values', and the noises of those two are uncorrelated. The total therefore tests a bias that the
-difference suggests, along the one direction in which it would show best. The bias is taken to be
-as much of the difference as its noise does not account for.
 """
 
 import argparse
@@ -55,13 +50,6 @@ def show_joint_tests(audit: Path, universes: Iterable[int] | None = None) -> Non
         total = total.plus(ScoreSum.of(events.sample_scores), 1 / len(indices))
     show_chi_square("Samples against true values", difference)
     show_chi_square("The total score", total)
-
-    precision = np.linalg.inv(total.covariance)[can_differ]
-    size_squared = difference.total @ precision[:, can_differ] @ difference.total
-    from_noise = np.trace(precision[:, can_differ] @ difference.covariance)
-    found = difference.total @ precision @ total.total / np.sqrt(size_squared)
-    expected = max(size_squared - from_noise, 0) / np.sqrt(size_squared)
-    print(f"The total along the difference: {found:+.1f} sigma; {expected:+.1f} if it were a bias")
 
 
 def main() -> None:

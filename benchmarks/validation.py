@@ -2,8 +2,8 @@
 
 python benchmarks/validation.py DIR [PART]...
 
-By default it runs every part. One that is finished is only printed, and one that was stopped goes
-on from where it was.
+By default it runs every part but the two that take hours together. One that is finished is only
+printed, and one that was stopped goes on from where it was.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import sys
 import time
 from pathlib import Path
 
+from joint_scores import show_joint_tests
 from watching import COMMAND
 
 from sirenmdc.config import resources
@@ -33,7 +34,7 @@ def short_audit(cut: int, *settings: str) -> list[str]:
 PARTS = {
     "audit-60": audit(60, 12, "seed=61", "audit.gwfast=true"),
     "audit-20": audit(20, 10, "seed=62", "injections.count=4e7"),
-    "audit-12": audit(12, 5, "seed=63", "injections.count=2e7"),
+    "audit-12": audit(12, 25, "seed=63", "injections.count=2e7"),
     "recipe": short_audit(60, "pe.model=fisher_at_truth", "pe.samples=300"),
     "downtime-60": short_audit(60, "duty_cycle=0.6"),
     "downtime-20": short_audit(20, "duty_cycle=0.6"),
@@ -42,6 +43,7 @@ PARTS = {
     "calibration": ["calibrate", "--set=seed=5"],
     "calibration-spline": ["calibrate", str(resources.preset("calibration-spline"))],
 }
+CHEAP = [part for part in PARTS if part not in ("audit-20", "audit-12")]
 MEANT_TO_FAIL = {"recipe"}
 """The study's recipe is biased, and its audit must say so."""
 
@@ -62,13 +64,15 @@ def main() -> None:
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     surprises = []
-    for part in options.parts or PARTS:
+    for part in options.parts or CHEAP:
         folder, began = options.folder / part, time.monotonic()
         with (options.folder / f"{part}.log").open("a") as log:
             done = subprocess.run([*COMMAND, *PARTS[part], "--out", folder], stdout=log, stderr=log)
         print(f"\n{part}: status {done.returncode} after {time.monotonic() - began:.0f} s")
         if (summary := folder / "summary.json").exists():
             show(json.loads(summary.read_text()))
+            if PARTS[part][0] == "audit":
+                show_joint_tests(folder)
         # A run that breaks down can end with the status of a failed check, but leaves no summary.
         expected = 1 if part in MEANT_TO_FAIL else 0
         surprises.append(done.returncode != expected or not summary.exists())
