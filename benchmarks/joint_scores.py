@@ -7,22 +7,17 @@ then follows a chi-square, which also sees a shift along any combination of the 
 """
 
 import argparse
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from scipy.stats import chi2
+from watching import read_config
 
 from sirenmdc.audit.events import EventEvidence
 from sirenmdc.audit.selection import NOTHING, ScoreSum
-from sirenmdc.config.schema import Config
 from sirenmdc.io import hdf5
 from sirenmdc.pipeline.steps.audit_population import audited
-
-
-def read_config(audit: Path) -> Config:
-    return Config(**json.loads((audit / ".snakemake/config.json").read_text()))
 
 
 def read_gradient(audit: Path) -> ScoreSum:

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
+from watching import read_config
 
 from sirenmdc.config.schema import Config
 from sirenmdc.inference.diagnostics.monte_carlo_error import Probe
@@ -48,7 +49,7 @@ def main() -> None:
     parser.add_argument("--catalogues", type=int, default=3)
     options = parser.parse_args()
     root, cut = options.challenge, float(options.cut)
-    config = Config.model_validate_json((root / ".snakemake/config.json").read_bytes())
+    config = read_config(root)
     fit = Posterior.read(root / f"fits/snr{options.cut}/mc/posterior.h5")
     points = np.column_stack([fit.samples[name] for name in NAMES])
     coordinates = Prior(config.of_fit("mc").priors).coordinates(points)

@@ -11,7 +11,8 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from joint_scores import read_config, read_gradient, show_chi_square
+from joint_scores import read_gradient, show_chi_square
+from watching import read_config
 
 from sirenmdc.audit import checks
 from sirenmdc.audit.selection import NOTHING, ScoreSum

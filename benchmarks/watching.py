@@ -1,4 +1,4 @@
-"""Run a workflow of sirenmdc, and note when each of its jobs ran, and the most memory of any."""
+"""Run a workflow of sirenmdc, and read its records: its config, and its jobs' times and memory."""
 
 import json
 import sys
@@ -11,7 +11,14 @@ from typing import Any
 
 import psutil
 
+from sirenmdc.config.schema import Config
+
 COMMAND = [sys.executable, "-m", "sirenmdc"]
+
+
+def read_config(folder: Path) -> Config:
+    """Return the config that the workflow in this folder last ran with."""
+    return Config.model_validate_json((folder / ".snakemake/config.json").read_bytes())
 
 
 def watch(arguments: Sequence[Any], **streams: Any) -> None:
